@@ -1,0 +1,1 @@
+"""NumPy-style maths directly on Arrow and Parquet data."""

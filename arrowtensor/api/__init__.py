@@ -1,0 +1,1 @@
+"""The public functions, a file per section of the Array API standard."""

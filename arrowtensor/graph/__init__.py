@@ -1,0 +1,1 @@
+"""What a plan is made of: ops, their kinds, sources and nodes."""

@@ -1,0 +1,1 @@
+"""Errors, dtypes, buffers, and the conversions between Arrow and NumPy."""

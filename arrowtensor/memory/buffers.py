@@ -1,0 +1,47 @@
+"""Allocation: from Arrow's pool, or in a temporary mapped file."""
+
+from __future__ import annotations
+
+import math
+import mmap
+import tempfile
+from collections.abc import Sequence
+from typing import IO, Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+# What kernels compute on: an ndarray, `Strings`, a `RawColumn`, or a tuple of them.
+Block: TypeAlias = Any
+Array: TypeAlias = np.ndarray[Any, Any]
+
+# Below this, NumPy's allocator is quicker. Above it, Arrow's pool wins by reusing pages.
+_POOL_BYTES = 1 << 17
+
+
+def allocate(shape: Sequence[int], dtype: Any) -> Array:
+    """An uninitialized, row-major array."""
+    nbytes = math.prod(shape) * np.dtype(dtype).itemsize
+    if nbytes < _POOL_BYTES:
+        return np.empty(shape, dtype)
+    return np.ndarray(shape, dtype, pa.allocate_buffer(nbytes))
+
+
+def temporary_file() -> IO[bytes]:
+    """A file with no name, so that not even a killed process leaves it behind."""
+    return tempfile.TemporaryFile(prefix="arrowtensor-")
+
+
+def map_file(file: IO[bytes]) -> pa.Buffer:
+    """The bytes written to `file` so far, mapped read-only. They outlive the file object."""
+    file.flush()
+    return pa.py_buffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+
+
+def format_bytes(count: float) -> str:
+    """A byte count for people: `1.5 GB`."""
+    for unit in ("B", "kB", "MB", "GB", "TB"):
+        if count < 999.5 or unit == "TB":
+            break
+        count /= 1000
+    return f"{count:.3g} {unit}"

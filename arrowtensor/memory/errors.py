@@ -1,0 +1,56 @@
+"""The errors that the library raises. Each is also the builtin that NumPy users would catch."""
+
+
+class ArrowTensorError(Exception):
+    """The base of every error that arrowtensor raises on purpose."""
+
+
+class ShapeError(ArrowTensorError, ValueError):
+    """Shapes or lengths do not fit together."""
+
+
+class NullError(ArrowTensorError, ValueError):
+    """A computation met a null."""
+
+
+class ClosedError(ArrowTensorError, ValueError):
+    """The data of a closed tensor was used."""
+
+
+class ArgumentError(ArrowTensorError, ValueError):
+    """An argument has a value that the function cannot use."""
+
+
+class DTypeError(ArrowTensorError, TypeError):
+    """A value has a dtype, or a type, that the function does not take."""
+
+
+class LazyError(ArrowTensorError, TypeError):
+    """Something needs values or a length that a lazy tensor does not have yet."""
+
+
+class FileError(ArrowTensorError, OSError):
+    """A file is missing, damaged, in another format, or cannot be written."""
+
+
+class MemoryLimitError(ArrowTensorError, MemoryError):
+    """A step needs more memory than `memory_limit` allows."""
+
+
+class BoundsError(ArrowTensorError, IndexError):
+    """An index is out of range or malformed."""
+
+
+class AxisError(BoundsError, ValueError):
+    """An axis is out of range or repeated. Like NumPy's, it is also a ValueError."""
+
+
+class RangeError(ArrowTensorError, OverflowError, ValueError):
+    """A number does not fit the dtype that must hold it."""
+
+
+class ColumnError(ArrowTensorError, KeyError):
+    """A table has no column of that name."""
+
+    # KeyError would print the message in quotes.
+    __str__ = Exception.__str__

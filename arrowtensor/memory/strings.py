@@ -1,0 +1,203 @@
+"""Strings and bytes at any rank: Arrow's offsets and data, addressed through an ndarray of codes.
+
+Whatever only moves elements (indexing, reshaping, joining) runs on the codes, so a kernel written
+for ndarrays takes strings unchanged, and views share their elements as NumPy's do.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from . import dtypes
+from .buffers import Array
+from .errors import DTypeError
+
+_COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
+
+
+class _Pool:
+    """The values that codes point to. It only grows, so a code keeps its meaning."""
+
+    def __init__(self, values: pa.Array) -> None:
+        self._chunks = [values]
+        self.length = len(values)
+
+    @property
+    def values(self) -> pa.Array:
+        if len(self._chunks) > 1:
+            self._chunks = [pa.concat_arrays(self._chunks)]
+        return self._chunks[0]
+
+    def append(self, values: pa.Array) -> Array:
+        self._chunks.append(values)
+        self.length += len(values)
+        return np.arange(self.length - len(values), self.length)
+
+
+class Strings:
+    """An n-dimensional block of strings or bytes, with the parts of ndarray that kernels use."""
+
+    __slots__ = ("_codes", "_pool", "dtype", "shape")
+
+    def __init__(self, values: pa.Array, shape: Sequence[int] | None = None) -> None:
+        """Wrap a flat Arrow array without nulls. The plain and large types are not copied."""
+        self.dtype = dtypes.from_arrow_type(values.type)
+        self._codes: Array | None = None  # None while the pool holds the elements in order
+        self.shape = (len(values),) if shape is None else tuple(shape)
+        if pa.types.is_dictionary(values.type):
+            self._codes = values.indices.to_numpy().astype(np.int64).reshape(self.shape)
+            values = values.dictionary
+        if values.type not in (pa.string(), pa.binary(), self.dtype.arrow):
+            values = values.cast(self.dtype.arrow)
+        self._pool = _Pool(values)
+
+    @classmethod
+    def from_objects(cls, objects: Any, dtype: dtypes.DType) -> Strings:
+        """From `str` or `bytes` objects, nested or in an ndarray."""
+        objects = np.asarray(objects, dtype=object)
+        try:
+            values = pa.array(objects.ravel().tolist(), dtype.arrow)
+        except (pa.ArrowException, UnicodeError) as error:
+            raise DTypeError(f"these values are not all valid as {dtype}: {error}") from None
+        if values.null_count:
+            raise DTypeError(f"None is not a valid {dtype} value; replace it first")
+        return cls(values, objects.shape)
+
+    @property
+    def codes(self) -> Array:
+        """For each element, its place in the pool."""
+        if self._codes is None:
+            self._codes = np.arange(self.size).reshape(self.shape)
+        return self._codes
+
+    def with_codes(self, codes: Any) -> Strings:
+        """Other elements of the same pool."""
+        other = object.__new__(Strings)
+        other._codes = np.asarray(codes)
+        other._pool, other.dtype, other.shape = self._pool, self.dtype, other._codes.shape
+        return other
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        """An estimate of the memory that the elements take."""
+        return self.size * (8 + self._pool.values.nbytes // max(self._pool.length, 1))
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def flat(self) -> pa.Array:
+        """The elements in row-major order."""
+        if self._codes is None:
+            return self._pool.values
+        # Repeats can outgrow 32-bit offsets.
+        values = self._pool.values
+        return (self._wide(values) if self.size > len(values) else values).take(self._codes.ravel())
+
+    def _wide(self, values: pa.Array) -> pa.Array:
+        return values.cast(self.dtype.arrow)
+
+    def to_objects(self) -> Array:
+        """The elements as `str` or `bytes` objects."""
+        return self.flat().to_numpy(zero_copy_only=False).reshape(self.shape)
+
+    def tolist(self) -> Any:
+        return self.to_objects().tolist()
+
+    def ranks(self) -> Array:
+        """Integers that sort and compare as the elements do."""
+        import pyarrow.compute as pc
+
+        encoded = self.flat().dictionary_encode()
+        order = pc.rank(encoded.dictionary).to_numpy().astype(np.int64)
+        return order[encoded.indices.to_numpy()].reshape(self.shape)
+
+    def copy(self) -> Strings:
+        return Strings(self.flat(), self.shape)
+
+    def reshape(self, *shape: Any) -> Strings:
+        return self.with_codes(self.codes.reshape(*shape))
+
+    def transpose(self, *axes: Any) -> Strings:
+        return self.with_codes(self.codes.transpose(*axes))
+
+    def rows(self, start: int, stop: int) -> Strings:
+        """Rows `start` to `stop`, to be read only: unlike a slice, they make no codes."""
+        if self._codes is not None:
+            return self[start:stop]
+        width, count = math.prod(self.shape[1:]), min(stop, len(self)) - start
+        values = self._pool.values.slice(start * width, count * width)
+        return Strings(values, (count, *self.shape[1:]))
+
+    def __getitem__(self, key: Any) -> Strings:
+        return self.with_codes(self.codes[key])
+
+    def __setitem__(self, key: Any, value: Strings) -> None:
+        codes, pool = self.codes, self._pool
+        if pool.length == len(pool._chunks[0]):
+            pool._chunks = [self._wide(pool.values)]
+        codes[key] = pool.append(self._wide(value.flat())).reshape(value.shape)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A slice of an Arrow array would pickle its parent's whole buffers.
+        return Strings, (pa.concat_arrays([self.flat()]), self.shape)
+
+    def __array_function__(
+        self, function: Callable[..., Any], types: Any, args: Any, kwargs: Any
+    ) -> Any:
+        if function is np.concatenate and kwargs.get("axis", 0) == 0:
+            values = pa.concat_arrays([self._wide(part.flat()) for part in args[0]])
+            return Strings(values, (sum(map(len, args[0])), *self.shape[1:]))
+        parts = [p for arg in args for p in _members(arg) if isinstance(p, Strings)]
+        pooled, codes = self, {id(part): part.codes for part in parts}
+        if any(part._pool is not self._pool for part in parts):
+            pooled = Strings(pa.array([], self.dtype.arrow))
+            for part in parts:
+                codes[id(part)] = pooled._pool.append(self._wide(part.flat())).reshape(part.shape)
+        plain = [
+            type(arg)(codes.get(id(part), part) for part in arg)
+            if isinstance(arg, list | tuple)
+            else codes.get(id(arg), arg)
+            for arg in args
+        ]
+        result = function(*plain, **kwargs)
+        if isinstance(result, list | tuple):
+            return tuple(map(pooled.with_codes, result))
+        return pooled.with_codes(result)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, out: Any = None) -> Any:
+        import pyarrow.compute as pc
+
+        if method != "__call__" or ufunc.__name__ not in _COMPARISONS:
+            return NotImplemented
+        shape = np.broadcast_shapes(*(part.shape for part in inputs))
+        operands = [
+            part.flat()
+            if part.shape == shape
+            else part.flat()[0]
+            if part.size == 1 and any(other.shape == shape for other in inputs)
+            else np.broadcast_to(part, shape).flat()
+            for part in inputs
+        ]
+        result = pc.call_function(ufunc.__name__, operands)
+        result = result.to_numpy(zero_copy_only=False).reshape(shape)
+        if out is None:
+            return result
+        out[0][...] = result
+        return out[0]
+
+
+def _members(argument: Any) -> Sequence[Any]:
+    return argument if isinstance(argument, list | tuple) else (argument,)

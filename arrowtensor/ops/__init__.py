@@ -1,0 +1,1 @@
+"""Op declarations, a file per family. Kernels see blocks, never Tensors."""

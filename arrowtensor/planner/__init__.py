@@ -1,0 +1,1 @@
+"""Turns a graph of nodes into passes over the data."""

@@ -1,0 +1,1 @@
+"""Runs passes, block by block, on threads or on a cluster."""
