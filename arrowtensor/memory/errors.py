@@ -33,6 +33,10 @@ class FileError(ArrowTensorError, OSError):
     """A file is missing, damaged, in another format, or cannot be written."""
 
 
+class ExistsError(FileError, FileExistsError):
+    """A write would replace data, and its mode forbids that."""
+
+
 class MemoryLimitError(ArrowTensorError, MemoryError):
     """A step needs more memory than `memory_limit` allows."""
 
