@@ -1,0 +1,123 @@
+"""A bounded decoder of Thrift's compact protocol, in which Parquet keeps headers and footers.
+
+A struct is a dict by field number. The values are ints, bools, floats, bytes, lists and structs.
+"""
+
+from __future__ import annotations
+
+import struct
+from typing import Any, TypeAlias
+
+from ..stored import Damaged
+
+Struct: TypeAlias = dict[int, Any]
+Bytes: TypeAlias = bytes | memoryview
+
+MAX_DEPTH = 16
+TRUE, FALSE, I8, I16, I32, I64, DOUBLE, BINARY, LIST, SET, MAP, STRUCT = range(1, 13)
+
+
+class Incomplete(Damaged):
+    """The bytes end inside a struct."""
+
+
+def read_struct(data: Bytes, at: int = 0, last_field: int | None = None) -> tuple[Struct, int]:
+    """The struct at `at`, and where it ends. With `last_field`, stop once that field is read."""
+    try:
+        return _struct(data, at, 0, last_field)
+    except IndexError:
+        raise Incomplete("a header or the footer is cut short") from None
+
+
+def read_varint(data: Bytes, at: int) -> tuple[int, int]:
+    """The unsigned LEB128 number at `at`, and where it ends. Raises IndexError past the end."""
+    number = shift = 0
+    while shift < 70:
+        byte = data[at]
+        at += 1
+        number |= (byte & 127) << shift
+        if byte < 128:
+            return number, at
+        shift += 7
+    raise Damaged("a number is longer than 64 bits")
+
+
+def varint(number: int) -> bytes:
+    """A number that is not negative, as unsigned LEB128."""
+    out = bytearray()
+    while number > 127:
+        out.append(number & 127 | 128)
+        number >>= 7
+    out.append(number)
+    return bytes(out)
+
+
+def member(fields: Any, number: int, kind: type, default: Any = None) -> Any:
+    """Field `number` of a struct, which must be a `kind`. It is required unless it has a default."""
+    value = fields.get(number, default) if type(fields) is dict else None
+    if type(value) is not kind or (kind is int and value < 0):
+        raise Damaged("a header or the footer has a missing, negative or mistyped field")
+    return value
+
+
+def _struct(data: Bytes, at: int, depth: int, last_field: int | None = None) -> tuple[Struct, int]:
+    fields: Struct = {}
+    number = 0
+    while number != last_field:
+        head = data[at]
+        at += 1
+        kind = head & 15
+        if not kind:
+            break
+        if head > 15:
+            number += head >> 4
+        else:
+            number, at = _value(data, at, I16, depth)
+        if I16 <= kind <= I64:
+            # Most fields are integers, and most of those fit one byte.
+            zigzag = data[at]
+            if zigzag < 128:
+                at += 1
+            else:
+                zigzag, at = read_varint(data, at)
+            fields[number] = (zigzag >> 1) ^ -(zigzag & 1)
+        elif kind <= FALSE:
+            fields[number] = kind == TRUE
+        else:
+            fields[number], at = _value(data, at, kind, depth)
+    return fields, at
+
+
+def _value(data: Bytes, at: int, kind: int, depth: int) -> tuple[Any, int]:
+    if kind == BINARY:
+        size, at = read_varint(data, at)
+        return _take(data, at, size), at + size
+    if I16 <= kind <= I64:
+        zigzag, at = read_varint(data, at)
+        return (zigzag >> 1) ^ -(zigzag & 1), at
+    if TRUE <= kind <= I8:
+        return data[at], at + 1
+    if kind == DOUBLE:
+        return struct.unpack("<d", _take(data, at, 8))[0], at + 8
+    if depth >= MAX_DEPTH:
+        raise Damaged(f"a header or the footer nests deeper than {MAX_DEPTH} levels")
+    if kind == STRUCT:
+        return _struct(data, at, depth + 1)
+    if kind not in (LIST, SET):
+        raise Damaged(f"a header or the footer has a field of the unknown type {kind}")
+    count, kind = divmod(data[at], 16)
+    at += 1
+    if count == 15:
+        count, at = read_varint(data, at)
+    # Each item takes at least a byte, so a false count runs out of data.
+    items = []
+    for _ in range(count):
+        item, at = _value(data, at, kind, depth + 1)
+        items.append(item)
+    return items, at
+
+
+def _take(data: Bytes, at: int, size: int) -> bytes:
+    if at + size > len(data):
+        raise IndexError
+    return bytes(data[at : at + size])
