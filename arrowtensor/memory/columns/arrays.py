@@ -1,0 +1,165 @@
+"""Flat Arrow arrays to and from NumPy, through buffers: pyarrow's converters import pandas."""
+
+from __future__ import annotations
+
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+
+from .. import dtypes
+from ..buffers import Array, Block
+from ..errors import RangeError
+from ..strings import Strings
+
+LIST_TYPES = (
+    pa.ListType,
+    pa.LargeListType,
+    pa.FixedSizeListType,
+    pa.ListViewType,
+    pa.LargeListViewType,
+)
+_UNVIEWED = {pa.string_view().id: pa.large_string(), pa.binary_view().id: pa.large_binary()}
+
+
+def is_list(type_: pa.DataType) -> bool:
+    """Whether this is a list of any kind. To pyarrow a map is one too."""
+    return isinstance(type_, LIST_TYPES) and not isinstance(type_, pa.MapType)
+
+
+def plain_type(type_: pa.DataType) -> pa.DataType:
+    """The type under any extension, dictionary or run-end encoding."""
+    while True:
+        if isinstance(type_, pa.BaseExtensionType):
+            type_ = type_.storage_type
+        elif isinstance(type_, pa.DictionaryType | pa.RunEndEncodedType):
+            type_ = type_.value_type
+        else:
+            return type_
+
+
+def plain(array: pa.Array) -> pa.Array:
+    """The same values in their `plain_type`, or in its large twin where repeats could overflow."""
+    while True:
+        if isinstance(array, pa.ExtensionArray):
+            array = array.storage
+        elif isinstance(array, pa.DictionaryArray):
+            array = take(_widened(array.dictionary), array.indices)
+        elif isinstance(array, pa.RunEndEncodedArray):
+            rows = np.arange(array.offset, array.offset + len(array))
+            runs = np.searchsorted(to_block(array.run_ends), rows, "right")
+            array = take(_widened(array.values), from_block(runs))
+        else:
+            return array
+
+
+def _widened(array: pa.Array) -> pa.Array:
+    if pa.types.is_string(array.type) or pa.types.is_binary(array.type):
+        return array.cast(dtypes.from_arrow_type(array.type).arrow)
+    return array
+
+
+def _bits(buffer: pa.Buffer, offset: int, count: int) -> Array:
+    skipped = offset % 8
+    packed = np.frombuffer(buffer, np.uint8, (skipped + count + 7) // 8, offset // 8)
+    return np.unpackbits(packed, bitorder="little")[skipped : skipped + count].view(bool)
+
+
+def _bitmap(flags: Array) -> pa.Buffer:
+    return pa.py_buffer(np.packbits(flags, bitorder="little"))
+
+
+def null_mask(array: pa.Array) -> Array | None:
+    """Which items of a plain array are null. None if none is."""
+    if not array.null_count:
+        return None
+    if array.null_count == len(array):
+        return np.ones(len(array), bool)
+    return ~_bits(array.buffers()[0], array.offset, len(array))
+
+
+def validity(null: Array | None) -> pa.Buffer | None:
+    """Arrow's bitmap for a `null_mask`."""
+    return None if null is None else _bitmap(~null)
+
+
+def to_block(array: pa.Array) -> Block:
+    """A plain, flat array as a block. Numbers are viewed, read-only; nulls hold any value."""
+    type_, count = array.type, len(array)
+    if pa.types.is_null(type_):
+        return np.zeros(count)
+    dtype = dtypes.from_arrow_type(type_)
+    if dtype.kind in dtypes.TEXT:
+        return Strings(array)
+    dtype = dtypes.storage_dtype(dtype)
+    if not count:
+        return np.empty(0, dtype)
+    data = array.buffers()[1]
+    if dtype.kind == "b":
+        return _bits(data, array.offset, count)
+    stored = dtype
+    if dtype == dtypes.date:
+        stored = np.dtype("i4" if pa.types.is_date32(type_) else "M8[ms]")
+    values = np.frombuffer(data, stored, count, array.offset * stored.itemsize)
+    values.flags.writeable = False
+    return values.astype(dtype, copy=False)
+
+
+def from_block(block: Block, null: Array | None = None) -> pa.Array:
+    """A block's elements in row-major order. A complex number takes two items."""
+    if isinstance(block, Strings):
+        return block.flat()
+    values = np.ascontiguousarray(block).reshape(-1)
+    if values.dtype.kind == "c":
+        values = values.view(values.real.dtype)
+    type_ = dtypes.to_arrow_type(values.dtype)
+    if values.dtype == dtypes.date:
+        days = values.view(np.int64)
+        values = days.astype(np.int32)
+        if (values != days).any():
+            raise RangeError("Arrow's dates hold neither NaT nor years past 5 million; filter them")
+    data = _bitmap(values) if values.dtype.kind == "b" else pa.py_buffer(values.view(np.uint8))
+    return pa.Array.from_buffers(type_, len(values), [validity(null), data])
+
+
+def take(array: pa.Array, indices: pa.Array) -> pa.Array:
+    """`array.take(indices)`, also for the types that pyarrow has no kernel for."""
+    try:
+        return array.take(indices)
+    except pa.ArrowNotImplementedError:
+        pass
+    if isinstance(array, pa.ExtensionArray):
+        return pa.ExtensionArray.from_storage(array.type, take(array.storage, indices))
+    try:
+        # Joining drops the children that a slice leaves out, which a cast would convert too.
+        unviewed = pa.concat_arrays([array]).cast(without_views(array.type))
+        return unviewed.take(indices).cast(array.type)
+    except pa.ArrowNotImplementedError:
+        return _take_runs(array, indices)
+
+
+def without_views(type_: pa.DataType) -> pa.DataType:
+    """The type with string and binary views, at any depth, as their large twins."""
+    fields = [type_.field(i) for i in range(type_.num_fields)]
+    fields = [field.with_type(without_views(field.type)) for field in fields]
+    if isinstance(type_, pa.StructType):
+        return pa.struct(fields)
+    if isinstance(type_, pa.MapType):
+        return pa.map_(*fields[0].type, keys_sorted=type_.keys_sorted)
+    if isinstance(type_, pa.FixedSizeListType):
+        return pa.list_(fields[0], type_.list_size)
+    if isinstance(type_, pa.ListType | pa.LargeListType):
+        return (pa.list_ if isinstance(type_, pa.ListType) else pa.large_list)(fields[0])
+    return _UNVIEWED.get(type_.id, type_)
+
+
+def _take_runs(array: pa.Array, indices: pa.Array) -> pa.Array:
+    if not len(indices):
+        return array.slice(0, 0)
+    rows = to_block(indices).astype(np.int64)
+    null = null_mask(indices)
+    if null is not None:
+        rows[null] = len(array)
+        array = pa.concat_arrays([array, pa.nulls(1, array.type)])
+    edges = [0, *(np.flatnonzero(np.diff(rows) != 1) + 1), len(rows)]
+    return pa.concat_arrays([array.slice(rows[a], b - a) for a, b in pairwise(edges)])

@@ -1,0 +1,258 @@
+"""Undecoded rows. They go through a Table's filters as they are, and remember where they began."""
+
+from __future__ import annotations
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable
+from itertools import accumulate, pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from ..buffers import Array
+from ..errors import BoundsError
+from .arrays import from_block, plain, take, without_views
+from .lists import conform, nest, uniform_levels
+from .rawtype import RawType
+
+
+class Chunk(NamedTuple):
+    """Rows `start` to `stop` of `base`. Keeping `base` lets adjacent slices join with no copy."""
+
+    base: Any  # an Arrow array, or a dense ndarray with an axis for each level of lists
+    start: int
+    stop: int
+    path: Any  # the file of `base`, or an object array with that of each row
+    rows: Any  # the number in that file of the first row of `base`, or an array with each one's
+
+    @property
+    def size(self) -> int:
+        return self.stop - self.start
+
+    @property
+    def values(self) -> Any:
+        return self.base if self.size == len(self.base) else self.base[self.start : self.stop]
+
+    def cut(self, start: int, stop: int) -> Chunk:
+        """A range of these rows."""
+        return Chunk(self.base, self.start + start, self.start + stop, self.path, self.rows)
+
+    def origins(self, indices: Any) -> tuple[Any, Any]:
+        """The files and row numbers of some of these rows."""
+        indices = indices + self.start
+        path = self.path[indices] if isinstance(self.path, np.ndarray) else self.path
+        return path, self.rows[indices] if isinstance(
+            self.rows, np.ndarray
+        ) else self.rows + indices
+
+    def take(self, indices: Array) -> Chunk:
+        """Some of these rows, copied."""
+        values = self.values
+        if isinstance(values, np.ndarray):
+            values = values.take(indices, axis=0)
+        else:
+            values = take(values, from_block(indices))
+        return Chunk(values, 0, len(indices), *self.origins(indices))
+
+    def with_values(self, values: Any) -> Chunk:
+        """Other values for the same rows."""
+        path = self.path[self.start : self.stop] if isinstance(self.path, np.ndarray) else self.path
+        if isinstance(self.rows, np.ndarray):
+            return Chunk(values, 0, self.size, path, self.rows[self.start : self.stop])
+        return Chunk(values, 0, self.size, path, self.rows + self.start)
+
+    def to_arrow(self, type_: pa.DataType) -> pa.Array:
+        """The rows as an array of exactly `type_`."""
+        values = self.values
+        if isinstance(values, np.ndarray):
+            return nest(type_, uniform_levels(values.shape), from_block(values))
+        return conform(values, type_)
+
+
+class RawColumn:
+    """A 1-D block whose elements are the rows of an Arrow column.
+
+    `values` is an Arrow array, a chunked one, or an ndarray with an axis for each level of lists.
+    `path` and `first_row` say where they were read, for error messages.
+    """
+
+    __slots__ = ("_edges", "chunks", "dtype")
+    ndim = 1
+
+    def __init__(
+        self, values: Any, dtype: RawType, path: str | None = None, first_row: int = 0
+    ) -> None:
+        chunks = []
+        for part in values.chunks if isinstance(values, pa.ChunkedArray) else (values,):
+            if count := len(part):
+                chunks.append(Chunk(part, 0, count, path, first_row))
+                first_row += count
+        self._set(chunks, dtype)
+
+    def _set(self, chunks: list[Chunk], dtype: RawType) -> None:
+        self.chunks, self.dtype = chunks, dtype
+        self._edges = [0, *accumulate([chunk.stop - chunk.start for chunk in chunks])]
+
+    @classmethod
+    def from_chunks(cls, chunks: list[Chunk], dtype: RawType) -> RawColumn:
+        """From chunks that are not empty."""
+        column = object.__new__(cls)
+        column._set(chunks, dtype)
+        return column
+
+    @classmethod
+    def empty(cls, dtype: RawType) -> RawColumn:
+        """No rows."""
+        return cls.from_chunks([], dtype)
+
+    @classmethod
+    def concat(cls, parts: Iterable[RawColumn]) -> RawColumn:
+        """The rows of one or more columns of one type. No data is copied."""
+        parts = list(parts)
+        chunks: list[Chunk] = []
+        for part in parts:
+            for chunk in part.chunks:
+                if chunks and _continues(chunks[-1], chunk):
+                    chunks[-1] = chunks[-1]._replace(stop=chunk.stop)
+                else:
+                    chunks.append(chunk)
+        return cls.from_chunks(chunks, parts[0].dtype)
+
+    def __len__(self) -> int:
+        return self._edges[-1]
+
+    @property
+    def shape(self) -> tuple[int]:
+        return (self._edges[-1],)
+
+    @property
+    def nbytes(self) -> int:
+        return sum(_nbytes(chunk) for chunk in self.chunks)
+
+    def __repr__(self) -> str:
+        return f"RawColumn({len(self)} rows of {self.dtype})"
+
+    def __getitem__(self, key: Any) -> RawColumn:
+        """Rows by a slice, a mask, or a 1-D array of indices."""
+        count = self._edges[-1]
+        if isinstance(key, tuple) and len(key) == 1:
+            key = key[0]
+        if isinstance(key, slice):
+            start, stop, step = key.indices(count)
+            if step == 1:
+                return self._slice(start, stop)
+            return self._take(np.arange(start, stop, step))
+        key = np.asarray(key)
+        if key.dtype.kind == "b" and key.shape == (count,):
+            indices = key.nonzero()[0]
+            return self if len(indices) == count else self._take(indices)
+        if key.ndim != 1 or (key.size and key.dtype.kind not in "iu"):
+            raise BoundsError(
+                f"{count} rows take a slice, a mask of that length or 1-D integers, "
+                f"got {key.dtype} of shape {key.shape}"
+            )
+        for index in (int(key.min()), int(key.max())) if key.size else ():
+            if not -count <= index < count:
+                raise BoundsError(f"index {index} is out of range for {count} rows")
+        key = key.astype(np.int64, copy=False)
+        return self._take(np.where(key < 0, key + count, key))
+
+    def _slice(self, start: int, stop: int) -> RawColumn:
+        edges, chunks = self._edges, []
+        if start < stop:
+            for i in range(bisect_right(edges, start) - 1, bisect_left(edges, stop)):
+                first = edges[i]
+                chunks.append(
+                    self.chunks[i].cut(max(start - first, 0), min(stop, edges[i + 1]) - first)
+                )
+        return self.from_chunks(chunks, self.dtype)
+
+    def _take(self, indices: Array) -> RawColumn:
+        if not len(indices):
+            return self.empty(self.dtype)
+        if len(self.chunks) == 1:
+            return self.from_chunks([self.chunks[0].take(indices)], self.dtype)
+        homes = np.searchsorted(self._edges, indices, "right") - 1
+        order = None
+        if (homes[1:] < homes[:-1]).any():
+            order = np.argsort(homes, kind="stable")
+            homes, indices = homes[order], indices[order]
+        runs = [0, *(np.flatnonzero(np.diff(homes)) + 1), len(homes)]
+        chunks = [
+            self.chunks[homes[a]].take(indices[a:b] - self._edges[homes[a]])
+            for a, b in pairwise(runs)
+        ]
+        if order is not None:
+            chunks = [_merged(chunks, self.dtype.field.type).take(np.argsort(order))]
+        return self.from_chunks(chunks, self.dtype)
+
+    def to_arrow(self) -> pa.Array | pa.ChunkedArray:
+        """The rows, in exactly the field's type."""
+        type_ = self.dtype.field.type
+        arrays = [chunk.to_arrow(type_) for chunk in self.chunks] or [pa.nulls(0, type_)]
+        return arrays[0] if len(arrays) == 1 else pa.chunked_array(arrays, type_)
+
+    def child(self, name: str) -> RawColumn:
+        """A member of a struct column. It is null wherever the struct is."""
+        dtype, chunks = self.dtype.child(name), []
+        for chunk in self.chunks:
+            struct = plain(chunk.to_arrow(self.dtype.field.type))
+            chunks.append(chunk.with_values(struct.flatten()[struct.type.get_field_index(name)]))
+        return self.from_chunks(chunks, dtype)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        packed = [tuple(chunk.with_values(_packed(chunk.values))) for chunk in self.chunks]
+        return _restore, (packed, self.dtype)
+
+
+def _continues(last: Chunk, chunk: Chunk) -> bool:
+    if last.base is not chunk.base or last.stop != chunk.start:
+        return False
+    if isinstance(last.rows, np.ndarray) or isinstance(chunk.rows, np.ndarray):
+        return last.rows is chunk.rows
+    return last.path == chunk.path and last.rows == chunk.rows
+
+
+def _nbytes(chunk: Chunk) -> int:
+    if isinstance(chunk.base, np.ndarray):
+        return chunk.values.nbytes
+    try:
+        return chunk.values.nbytes
+    except pa.ArrowException:  # pyarrow cannot measure a slice of every type
+        return chunk.base.get_total_buffer_size() * chunk.size // len(chunk.base)
+
+
+def _merged(chunks: list[Chunk], type_: pa.DataType) -> Chunk:
+    """Freshly taken chunks as one."""
+    parts = [chunk.base for chunk in chunks]
+    if all(isinstance(p, np.ndarray) and p.shape[1:] == parts[0].shape[1:] for p in parts):
+        values = np.concatenate(parts)
+    else:
+        values = pa.concat_arrays([chunk.to_arrow(type_) for chunk in chunks])
+    paths = [np.broadcast_to(np.asarray(chunk.path, object), chunk.size) for chunk in chunks]
+    rows = np.concatenate([chunk.rows for chunk in chunks])
+    return Chunk(values, 0, len(values), np.concatenate(paths), rows)
+
+
+def _packed(values: Any) -> Any:
+    """Pickling a slice would carry its parent's whole buffers, and some types do not pickle."""
+    if isinstance(values, np.ndarray):
+        return values
+    if without_views(values.type) != values.type:
+        values = conform(values, without_views(values.type))
+    batch, sink = pa.record_batch([values], names=[""]), pa.BufferOutputStream()
+    with pa.ipc.new_stream(
+        sink, batch.schema, options=pa.ipc.IpcWriteOptions(allow_64bit=True)
+    ) as writer:
+        writer.write_batch(batch)
+    return sink.getvalue()
+
+
+def _restore(packed: list[tuple[Any, ...]], dtype: RawType) -> RawColumn:
+    chunks = []
+    for values, *rest in packed:
+        if not isinstance(values, np.ndarray):
+            values = pa.ipc.open_stream(values).read_next_batch().column(0)
+        chunks.append(Chunk(values, *rest))
+    return RawColumn.from_chunks(chunks, dtype)
