@@ -1,0 +1,105 @@
+"""Changing a folder in several steps, behind a marker that says how to finish the change."""
+
+from __future__ import annotations
+
+import json
+import posixpath
+from dataclasses import asdict, dataclass
+
+from ...memory.errors import FileError
+from ..discovery import INCOMPLETE_MARKER
+from .storage import Storage
+
+STAGING_PREFIX = ".arrowtensor-"
+
+
+@dataclass(frozen=True)
+class Change:
+    """New parts to move out of a staging folder, then old parts to remove.
+
+    Names are relative to the folder. Every step can be repeated, so any writer that finds the
+    marker may finish the change, without knowing whether its author is still alive.
+    """
+
+    token: str
+    moves: dict[str, str]
+    removals: list[str]
+
+    def apply(self, storage: Storage, folder: str, *, durable: bool) -> None:
+        """Put the marker in place, which commits the change, and carry it out."""
+        draft = f"{staging_path(folder, self.token)}/.marker.tmp"
+        with storage.create(draft, durable=durable) as file:
+            file.write(json.dumps(asdict(self)).encode())
+        storage.move(draft, marker_path(folder, self.token))
+        if durable:
+            storage.sync_folder(folder)
+        self.finish(storage, folder)
+
+    def finish(self, storage: Storage, folder: str) -> None:
+        """Take the steps that remain. Old parts go only once every new one is in place."""
+        staging, marker = staging_path(folder, self.token), marker_path(folder, self.token)
+        for staged, name in self.moves.items():
+            try:
+                storage.move(f"{staging}/{staged}", f"{folder}/{name}")
+            except OSError:
+                if storage.kind(marker) is None:
+                    return  # Another writer has finished the whole change.
+                if storage.kind(f"{folder}/{name}") is None:
+                    raise
+        if self.removals:
+            storage.sync_folder(folder)
+        for name in self.removals:
+            _remove(storage, f"{folder}/{name}")
+            while name := posixpath.dirname(name):
+                storage.remove_if_empty(f"{folder}/{name}")
+        _remove(storage, marker)
+        storage.remove_tree(staging)
+
+
+def staging_path(folder: str, token: str) -> str:
+    """Where the write with this token keeps its files until it commits."""
+    return posixpath.join(folder, STAGING_PREFIX + token)
+
+
+def marker_path(folder: str, token: str) -> str:
+    """The file that makes scans raise while the write with this token changes the folder."""
+    return f"{folder}/{INCOMPLETE_MARKER}-{token}"
+
+
+def recover(storage: Storage, folder: str) -> None:
+    """Finish every change that was committed in this folder and not completed."""
+    for name in sorted(storage.names(folder)):
+        if not name.startswith(INCOMPLETE_MARKER):
+            continue
+        marker = f"{folder}/{name}"
+        try:
+            with storage.open(marker) as file:
+                text = file.read()
+        except OSError:
+            if storage.kind(marker) is None:
+                continue
+            raise
+        _parse(text, folder, marker).finish(storage, folder)
+
+
+def _parse(text: bytes, folder: str, marker: str) -> Change:
+    try:
+        change = Change(**json.loads(text))
+        names = [change.token, *change.moves, *change.moves.values(), *change.removals]
+        steps = {step for name in names for step in name.replace("\\", "/").split("/")}
+        if marker_path(folder, change.token) == marker and change.moves and ".." not in steps:
+            return change
+    except (ValueError, TypeError, AttributeError, RecursionError):
+        pass
+    raise FileError(
+        f"{marker!r} marks an unfinished write but does not say how to finish it; "
+        "check the parts in that folder, then delete the marker"
+    )
+
+
+def _remove(storage: Storage, path: str) -> None:
+    try:
+        storage.remove(path)
+    except OSError:
+        if storage.kind(path) is not None:
+            raise
