@@ -81,10 +81,12 @@ def encode_ragged(name: str, blocks: Sequence[Block], dtype: dtypes.DType, ndim:
 
 def _ragged_field(name: str, dtype: dtypes.DType, ndim: int) -> pa.Field:
     metadata = {UNIT_KEY: b"s"} if _is_seconds(dtype) else {}
-    if ndim:
-        metadata |= {NAME_KEY: b"arrow.variable_shape_tensor", METADATA_KEY: b"{}"}
-    else:  # the extension's shapes would be fixed-size lists of length zero
+    # pyarrow refuses the extension's name on text and complex numbers, and Parquet its shapes at
+    # rank 0. Those get the bare struct, which is recognized by its members.
+    if not ndim:
         metadata[SHAPE_KEY] = b"[]"
+    elif dtype.kind not in dtypes.TEXT + "c":
+        metadata |= {NAME_KEY: b"arrow.variable_shape_tensor", METADATA_KEY: b"{}"}
     data = pa.list_(_element_type(dtype, for_file=True))
     struct = pa.struct([("data", data), ("shape", pa.list_(pa.int32(), ndim or -1))])
     # The extension type has no constructor in Python, but a schema that is read back has it.
