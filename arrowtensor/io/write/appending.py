@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from typing import Any
+from operator import attrgetter
 
 import pyarrow as pa
 
@@ -27,14 +27,11 @@ def misfit(old: pa.Schema, new: pa.Schema) -> str | None:
     """Why rows of schema `new` cannot join parts of schema `old`, or None if they can."""
     if sorted(old.names) != sorted(new.names):
         return f"its parts have the columns {old.names}, but the new rows have {new.names}"
-    for was, now in zip(sorted(old, key=_name), sorted(new, key=_name), strict=True):
+    by_name = attrgetter("name")
+    for was, now in zip(sorted(old, key=by_name), sorted(new, key=by_name), strict=True):
         if not _fits(was.type, now.type):
             return f"column {was.name!r} is {was.type} in its parts, but {now.type} in the new rows"
     return None
-
-
-def _name(column: pa.Field) -> Any:
-    return column.name
 
 
 def _fits(old: pa.DataType, new: pa.DataType) -> bool:
@@ -46,12 +43,11 @@ def _fits(old: pa.DataType, new: pa.DataType) -> bool:
         return False
     if any(a != b and None not in (a, b) for a, b in zip(old_shape, new_shape, strict=True)):
         return False
-    if old.id == new.id and old.num_fields:
-        fields = [[type.field(i) for i in range(type.num_fields)] for type in (old, new)]
-        if pa.types.is_map(old):
-            return _fits(old.key_type, new.key_type) and _fits(old.item_type, new.item_type)
-        return misfit(*map(pa.schema, fields)) is None
-    return bool(old == new)
+    if pa.types.is_map(old) and pa.types.is_map(new):
+        return _fits(old.key_type, new.key_type) and _fits(old.item_type, new.item_type)
+    if pa.types.is_struct(old) and pa.types.is_struct(new):
+        return misfit(pa.schema(old), pa.schema(new)) is None
+    return bool(old == new or pa.null() in (old, new))
 
 
 def _split(type: pa.DataType) -> tuple[list[int | None], pa.DataType]:

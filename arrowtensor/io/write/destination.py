@@ -2,42 +2,25 @@
 
 from __future__ import annotations
 
-import io
 import itertools
 import os
 import posixpath
-import secrets
+import re
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack, suppress
-from dataclasses import dataclass
+from contextlib import ExitStack, suppress
 from typing import Any
 
 import pyarrow as pa
 
-from ...memory.buffers import format_bytes
 from ...memory.errors import ArgumentError, ExistsError, FileError
 from ..discovery import data_files, resolve
-from . import appending, journal
-from .groups import Group, regroup
-from .ipc import IpcEncoder
-from .parquet import ParquetEncoder
-from .pipeline import encode_in_order
+from . import appending, journal, staging
+from .groups import Group
+from .parts import Part, PartWriter
 from .storage import LocalStorage, RemoteStorage, Storage, blaming
 
 MODES = ("error", "overwrite", "append")
 PART_BYTES = 256 << 20
-_MAX_BUFFERED_BYTES = 384 << 20
-_ENCODERS: dict[str, Any] = {"parquet": ParquetEncoder, "ipc": IpcEncoder}
-
-
-@dataclass(frozen=True)
-class Part:
-    """A complete file in the staging folder."""
-
-    number: int
-    name: str
-    rows: int
-    size: int
 
 
 def write(
@@ -87,64 +70,65 @@ class Destination:
         filesystem: Any = None,
         memory_limit: int,
     ) -> None:
-        self._function = f"write_{format}"
-        self._format, self._encoder = format, _ENCODERS[format]
-        self._group_bytes = max(self._encoder.group_bytes(memory_limit), 1)
-        # A group in flight is held twice, as given and encoded, while one more is gathered.
-        budget = min(memory_limit // 4, _MAX_BUFFERED_BYTES)
-        self._max_in_flight = max((budget // self._group_bytes - 1) // 2, 1)
-        # Serialized, because some extension types do not pickle.
-        self._schema_bytes = schema.serialize().to_pybytes()
-        self._compression = self._checked_compression(compression)
+        self._function, self._format = f"write_{format}", format
         if mode is not None and mode not in MODES:
             raise ArgumentError(f"{self._function}: mode must be one of {MODES}, got {mode!r}")
         if not isinstance(path, str | os.PathLike) or not os.fspath(path):
             raise ArgumentError(f"{self._function}: needs a path or URI to write to, got {path!r}")
-        self._shown = os.fspath(path)
-        filesystem, path = resolve(path, filesystem)
-        self._storage: Storage = LocalStorage() if filesystem is None else RemoteStorage(filesystem)
-        self._token = secrets.token_hex(6)
-        with self._blaming():
-            self._path = os.path.realpath(path) if filesystem is None else path.rstrip("/")
+        self._shown = _without_secrets(os.fspath(path))
+        self._failure = f"{self._function}: cannot write {self._shown!r}"
+        self._writer = PartWriter(schema, format, compression, memory_limit, self._failure)
+        with blaming(self._failure):
+            self._writer.stored_schema()
+            filesystem, path = resolve(path, filesystem)
+            self._is_local = filesystem is None
+            self._storage: Storage = LocalStorage() if self._is_local else RemoteStorage(filesystem)
+            self._path = os.path.realpath(path) if self._is_local else path.rstrip("/")
             kind = self._storage.kind(self._path)
             self.is_folder = kind == "folder" or self._shown.endswith(("/", os.sep))
             self._mode = mode or ("error" if self.is_folder else "overwrite")
-            self._stored_schema()
-            if kind not in (None, "folder" if self.is_folder else "file"):
-                needed = "folder" if self.is_folder else "regular file"
-                raise self._error(f"it exists and is not a {needed}; choose another path")
-            self._replaces = self._check_folder() if self.is_folder else self._check_file(kind)
+            if not self.is_folder:
+                self._check_file(kind)
+            elif kind not in (None, "folder"):
+                raise self._error("it exists and is not a folder; choose another path")
+            has_parts = self.is_folder and bool(self._checked_parts())
+        self._removes_parts = has_parts and self._mode == "overwrite"
         # A new local folder is built beside its place, so that one rename reveals it.
-        inside = self.is_folder and (kind is not None or filesystem is not None)
+        inside = self.is_folder and (kind is not None or not self._is_local)
+        self._token = staging.new_token()
         parent = self._path if inside else os.path.dirname(self._path)
-        self._staging = journal.staging_path(parent, self._token)
+        self._staging = staging.staging_path(parent, self._token)
+        self._cleanup = ExitStack()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_cleanup": ExitStack()}
 
     def __enter__(self) -> Destination:
-        with self._blaming():
+        with blaming(self._failure), ExitStack() as cleanup:
+            cleanup.callback(self.abort)
             self._storage.make_folder(self._staging)
+            if self._is_local:
+                cleanup.enter_context(staging.claim(self._staging))
+                staging.sweep(os.path.dirname(self._staging))
+            self._cleanup = cleanup.pop_all()
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self.abort()
-
-    @property
-    def schema(self) -> pa.Schema:
-        """The schema of every part."""
-        return pa.ipc.read_schema(pa.py_buffer(self._schema_bytes))
+        self._cleanup.close()
 
     def write_part(self, number: int, batches: Iterable[pa.RecordBatch]) -> Part:
         """Stage one part. Each call makes its own file, and `commit` keeps one per number."""
-        with self._blaming():
-            if self._storage.filesystem is None and self._storage.kind(self._staging) is None:
+        with blaming(self._failure):
+            if self._is_local and self._storage.kind(self._staging) is None:
                 raise self._error(
                     f"this process cannot see {self._staging!r}; either the write is over, or "
                     "the path is not on a disk or object store that every worker shares"
                 )
-        return self._write_groups(number, self._groups(batches))
+        return self._write_groups(number, self._writer.groups(batches))
 
     def write_all(self, batches: Iterable[pa.RecordBatch]) -> list[Part]:
         """Stage a whole stream, starting a new part of a folder after every `PART_BYTES`."""
-        groups = self._groups(batches)
+        groups = self._writer.groups(batches)
         if not self.is_folder:
             return [self._write_groups(0, groups)]
         parts: list[Part] = []
@@ -155,7 +139,7 @@ class Destination:
     def commit(self, parts: Iterable[Part]) -> None:
         """Make the parts visible. They must be numbered from 0 without a gap, and all exist."""
         by_number = {part.number: part for part in parts}
-        with self._blaming():
+        with blaming(self._failure):
             sizes = self._storage.sizes(self._staging)
             for number in range(max(by_number, default=0) + 1):
                 part = by_number.get(number)
@@ -172,41 +156,24 @@ class Destination:
     def abort(self) -> None:
         """Remove what is staged. It does nothing once a commit has begun to change the folder."""
         with suppress(Exception):
-            marker = journal.marker_path(self._path, self._token)
+            marker = staging.marker_path(self._path, self._token)
             if not self.is_folder or self._storage.kind(marker) is None:
                 self._storage.remove_tree(self._staging)
 
-    def _checked_compression(self, compression: Any) -> str:
-        name = str(compression).lower().replace("uncompressed", "none")
-        choices = ("auto", "none", *self._encoder.codecs)
-        if name not in choices:
-            raise ArgumentError(
-                f"{self._function}: compression must be one of {choices}, got {compression!r}"
-            )
-        return name
-
-    def _stored_schema(self) -> pa.Schema:
-        """The schema as a reader will find it. Raises if the format cannot hold it."""
-        file = io.BytesIO()
-        self._encoder(file, self.schema, self._compression).finish()
-        return self._encoder.read_schema(pa.BufferReader(file.getvalue()))
-
-    def _check_file(self, kind: str | None) -> bool:
-        """Whether there is a file to replace. Raises if the mode forbids writing."""
+    def _check_file(self, kind: str | None) -> None:
         if self._mode == "append":
             raise ArgumentError(
                 f'{self._function}: mode="append" adds parts to a folder, but {self._shown!r} '
                 'names a single file; end the path in "/"'
             )
-        if kind is not None and self._mode == "error":
+        if kind is None:
+            return
+        if kind != "file":
+            raise self._error("it exists and is not a regular file; choose another path")
+        if self._mode == "error":
             raise self._exists_error()
-        if kind and self._storage.filesystem is None and not os.access(self._path, os.W_OK):
+        if self._is_local and not os.access(self._path, os.W_OK):
             raise self._error("the file is read-only")
-        return kind is not None
-
-    def _check_folder(self) -> bool:
-        """Whether there are parts to replace. Raises if the mode or the parts forbid writing."""
-        return bool(self._checked_parts()) and self._mode == "overwrite"
 
     def _checked_parts(self) -> list[str]:
         """The folder's parts in natural order, once any interrupted commit is finished."""
@@ -221,55 +188,18 @@ class Destination:
             if "=" in posixpath.dirname(names[-1]):
                 raise self._error("it has hive partitions; append to one partition's folder")
             with self._storage.open(files[-1].path) as file:
-                reason = appending.misfit(self._encoder.read_schema(file), self._stored_schema())
+                reason = appending.misfit(
+                    self._writer.encoder.read_schema(file), self._writer.stored_schema()
+                )
             if reason is not None:
                 raise self._error(f'{reason}; make them match, or pass mode="overwrite"')
         return names
 
-    def _groups(self, batches: Iterable[pa.RecordBatch]) -> Iterator[Group]:
-        return regroup(batches, self.schema, self._group_bytes, self._encoder.max_group_rows)
-
     def _write_groups(self, number: int, groups: Iterable[Group]) -> Part:
-        name = f".{number}-{secrets.token_hex(6)}.tmp"
         like = None if self.is_folder else self._path
-        rows = 0
-
-        def encode(group: Group) -> Any:
-            with self._blaming():
-                return group.rows, encoder.encode(group)
-
-        def store(encoded: Any) -> None:
-            nonlocal rows
-            rows += encoded[0]
-            with self._blaming():
-                encoder.store(encoded[1])
-                self._check_size(file.tell())
-
-        stack = ExitStack()
-        try:
-            with self._blaming():
-                path = f"{self._staging}/{name}"
-                file = stack.enter_context(
-                    self._storage.create(path, durable=self._replaces, like=like)
-                )
-                encoder = self._encoder(file, self.schema, self._compression)
-            # Outside `_blaming`, since errors of the producer pass through unchanged.
-            filled = (group for group in groups if group.rows)
-            encode_in_order(filled, encode, store, self._max_in_flight)
-            with self._blaming(), stack:
-                encoder.finish()
-                return Part(number, name, rows, file.tell())
-        except BaseException as error:
-            with suppress(Exception):
-                stack.__exit__(type(error), error, error.__traceback__)
-            raise
-
-    def _check_size(self, size: int) -> None:
-        most = self._storage.max_file_bytes
-        if most is not None and size > most:
-            raise self._error(
-                f'one file can hold {format_bytes(most)} here; end the path in "/" to write parts'
-            )
+        return self._writer.write(
+            self._storage, self._staging, number, groups, durable=self._removes_parts, like=like
+        )
 
     def _commit_file(self, part: Part) -> None:
         staged = f"{self._staging}/{part.name}"
@@ -282,7 +212,7 @@ class Destination:
             raise self._exists_error() from None
 
     def _commit_folder(self, parts: list[Part]) -> None:
-        inside = journal.staging_path(self._path, self._token)
+        inside = staging.staging_path(self._path, self._token)
         if self._staging != inside:
             if self._reveal_folder(self._part_names(parts, appending.FIRST_STEM)):
                 return
@@ -304,7 +234,7 @@ class Destination:
     def _part_names(self, parts: list[Part], stem: str) -> dict[str, str]:
         """The final name of each staged part. The token keeps simultaneous appends apart."""
         return {
-            part.name: f"{stem}-{self._token}-{index:05}{self._encoder.suffix}"
+            part.name: f"{stem}-{self._token}-{index:05}{self._writer.encoder.suffix}"
             for index, part in enumerate(parts)
         }
 
@@ -325,15 +255,17 @@ class Destination:
             return False
         return True
 
-    def _blaming(self) -> AbstractContextManager[None]:
-        return blaming(f"{self._function}: cannot write {self._shown!r}")
-
     def _error(self, cause: str) -> FileError:
-        return FileError(f"{self._function}: cannot write {self._shown!r}: {cause}")
+        return FileError(f"{self._failure}: {cause}")
 
     def _exists_error(self) -> ExistsError:
         modes = 'mode="overwrite" or mode="append"' if self.is_folder else 'mode="overwrite"'
         return ExistsError(f"{self._function}: {self._shown!r} already holds data; pass {modes}")
+
+
+def _without_secrets(path: str) -> str:
+    """A URI without its keys and options, for messages."""
+    return re.sub(r"^(\w[\w+.-]+://)(?:[^/:@]*:[^@]*@)?([^?]*).*", r"\1\2", path)
 
 
 def _one_part(first: list[Group], rest: Iterator[Group]) -> Iterator[Group]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 
 from ...memory.errors import DTypeError
+from .nesting import compacted, contains, dictionaries, is_view
 
 # A column of a batch costs about a kilobyte however few rows it has, so tiny batches are merged.
 _TINY_BYTES = 1 << 14
@@ -46,12 +47,15 @@ def regroup(
 ) -> Iterator[Group]:
     """Groups of about `max_bytes`, and never none. Without `max_rows`, no batch is split."""
     group, is_first = Group(), True
-    dictionaries = [i for i, type in enumerate(schema.types) if pa.types.is_dictionary(type)]
+    coded = [i for i, type in enumerate(schema.types) if contains(type, pa.types.is_dictionary)]
+    viewed = [i for i, type in enumerate(schema.types) if contains(type, is_view)]
     for batch in batches:
         if batch.num_rows == 0:
             continue
         batch = _conformed(batch, schema)
-        row_bytes = max(_own_bytes(batch, dictionaries, group) / batch.num_rows, 1)
+        for index in viewed:
+            batch = batch.set_column(index, schema.field(index), compacted(batch.column(index)))
+        row_bytes = max(_own_bytes(batch, coded, group) / batch.num_rows, 1)
         start = 0
         while start < batch.num_rows:
             rows = batch.num_rows - start
@@ -71,13 +75,13 @@ def regroup(
         yield group
 
 
-def _own_bytes(batch: pa.RecordBatch, dictionaries: list[int], group: Group) -> int:
+def _own_bytes(batch: pa.RecordBatch, coded: list[int], group: Group) -> int:
     """The size of a batch, without the dictionaries that it shares with the batch before."""
     nbytes: int = batch.nbytes
-    for index in dictionaries:
-        dictionary = batch.column(index).dictionary
-        if not group.batches or dictionary.equals(group.batches[-1].column(index).dictionary):
-            nbytes -= dictionary.nbytes
+    before = group.batches[-1] if group.batches else batch
+    for index in coded:
+        pairs = zip(dictionaries(batch[index]), dictionaries(before[index]), strict=True)
+        nbytes -= sum(values.nbytes for values, earlier in pairs if values.equals(earlier))
     return nbytes
 
 

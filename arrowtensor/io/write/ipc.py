@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from ...memory import buffers
 from .groups import Group, merged
+from .nesting import contains
 
 
 class IpcEncoder:
@@ -101,6 +102,4 @@ def _recoded(column: pa.Array, seed: pa.Array) -> pa.Array:
 
 
 def _has_dictionary(type: pa.DataType) -> bool:
-    type = getattr(type, "storage_type", type)
-    children = (type.field(index).type for index in range(type.num_fields))
-    return pa.types.is_dictionary(type) or any(map(_has_dictionary, children))
+    return contains(type, pa.types.is_dictionary)

@@ -8,9 +8,8 @@ from dataclasses import asdict, dataclass
 
 from ...memory.errors import FileError
 from ..discovery import INCOMPLETE_MARKER
+from .staging import marker_path, staging_path
 from .storage import Storage
-
-STAGING_PREFIX = ".arrowtensor-"
 
 
 @dataclass(frozen=True)
@@ -54,16 +53,6 @@ class Change:
                 storage.remove_if_empty(f"{folder}/{name}")
         _remove(storage, marker)
         storage.remove_tree(staging)
-
-
-def staging_path(folder: str, token: str) -> str:
-    """Where the write with this token keeps its files until it commits."""
-    return posixpath.join(folder, STAGING_PREFIX + token)
-
-
-def marker_path(folder: str, token: str) -> str:
-    """The file that makes scans raise while the write with this token changes the folder."""
-    return f"{folder}/{INCOMPLETE_MARKER}-{token}"
 
 
 def recover(storage: Storage, folder: str) -> None:

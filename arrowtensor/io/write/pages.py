@@ -123,12 +123,13 @@ class _Pages:
 
     def __init__(self, codec: str) -> None:
         self._codec = None if codec == "none" else pa.Codec("lz4_raw" if codec == "lz4" else codec)
+        self._heads: dict[tuple[int, ...], bytes] = {}
         self.pieces: list[Any] = []
         self.plain_bytes = self.stored_bytes = 0
 
     def add_dictionary(self, values: Array) -> None:
         header = {1: _DICTIONARY_PAGE, 7: {1: Int32(len(values)), 2: _PLAIN}}
-        self._add(header, b"", [values.view("u1")])
+        self._add(header, 0, b"", [values.view("u1")])
 
     def add_data(
         self, values: list[Any], encoding: Int32, rows: int, width: int, defined: int
@@ -137,23 +138,30 @@ class _Pages:
         counts = [rows * width, 0, rows, encoding, len(definition), len(repetition)]
         page: Struct = dict(enumerate(map(Int32, counts), start=1))
         page[7] = self._codec is not None
-        self._add({1: _DATA_PAGE_V2, 8: page}, repetition + definition, values)
+        self._add({1: _DATA_PAGE_V2, 8: page}, rows, repetition + definition, values)
 
-    def _add(self, header: Struct, levels: bytes, values: list[Any]) -> None:
+    def _add(self, header: Struct, rows: int, levels: bytes, values: list[Any]) -> None:
         plain = len(levels) + sum(map(len, values))
         if self._codec is not None:
             values = [self._codec.compress(values[0] if len(values) == 1 else b"".join(values))]
         stored = len(levels) + sum(map(len, values))
-        header |= {2: Int32(plain), 3: Int32(stored)}
-        if self._codec is None:
-            # Aligned values can be used where they lie.
-            unpadded = len(encode_struct(header | {_PADDING_FIELD: b""}))
-            padding = -(self.stored_bytes + unpadded + len(levels)) % ALIGNMENT
-            header[_PADDING_FIELD] = bytes(padding)
-        head = encode_struct(header)
+        # Nearly all uncompressed pages of a chunk have the same header.
+        key = (rows, stored, self.stored_bytes % ALIGNMENT)
+        if key not in self._heads:
+            header |= {2: Int32(plain), 3: Int32(stored)}
+            self._heads[key] = self._encode_header(header, len(levels))
+        head = self._heads[key]
         self.pieces += [head + levels, *values]
         self.plain_bytes += len(head) + plain
         self.stored_bytes += len(head) + stored
+
+    def _encode_header(self, header: Struct, level_bytes: int) -> bytes:
+        """Uncompressed values are aligned, so that a reader can use them where they lie."""
+        if self._codec is not None:
+            return encode_struct(header)
+        unpadded = len(encode_struct(header | {_PADDING_FIELD: b""}))
+        padding = -(self.stored_bytes + unpadded + level_bytes) % ALIGNMENT
+        return encode_struct(header | {_PADDING_FIELD: bytes(padding)})
 
 
 def _page_slices(matrices: list[Array], page_rows: int) -> Iterator[list[Array]]:

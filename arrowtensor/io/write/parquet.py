@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from ..parquet.thrift import Struct, read_struct
 from .groups import Group
+from .nesting import leaf_count, simplified
 from .pages import Chunk, dense_rows, encode_chunk
 from .thrift import EncodedStruct, Int32, encode_fields, encode_struct
 
@@ -46,7 +47,7 @@ class ParquetEncoder:
         self._file, self._schema, self._compression = file, schema, compression
         self._empty_file = _encode_with_pyarrow(schema, None)
         leaves = iter(pq.read_metadata(pa.BufferReader(self._empty_file)).schema)
-        self._leaves = [list(itertools.islice(leaves, _leaf_count(type))) for type in schema.types]
+        self._leaves = [list(itertools.islice(leaves, leaf_count(type))) for type in schema.types]
         self._row_groups: list[EncodedStruct] = []
         self._rows, self._position = 0, 0
         self._write(_MAGIC)
@@ -104,7 +105,7 @@ class ParquetEncoder:
         if not indices:
             return []
         table = pa.Table.from_batches(group.batches, self._schema).select(indices)
-        writable = pa.schema(map(_writable, table.schema))
+        writable = pa.schema(map(simplified, table.schema))
         leaves = [leaf for index in indices for leaf in self._leaves[index]]
         file = _encode_with_pyarrow(
             writable,
@@ -148,28 +149,3 @@ def _cut_chunk(file: pa.Buffer, decoded: Struct) -> Chunk:
 
 def _shifted(metadata: Struct, distance: int) -> Struct:
     return metadata | {key: metadata[key] + distance for key in _OFFSETS if key in metadata}
-
-
-def _leaf_count(type: pa.DataType) -> int:
-    """How many Parquet columns hold one Arrow column."""
-    type = getattr(type, "storage_type", type)
-    return sum(_leaf_count(type.field(index).type) for index in range(type.num_fields)) or 1
-
-
-def _writable(column: pa.Field, *, nested: bool = False) -> pa.Field:
-    """The field, in a type that is stored the same way and that pyarrow's writer gets right.
-
-    It cannot slice view types inside a struct, and gives a fixed-size list of size 0 an element.
-    """
-    type = getattr(column.type, "storage_type", column.type)
-    before = [type.field(index) for index in range(type.num_fields)]
-    children = [_writable(child, nested=True) for child in before]
-    if nested and type in (pa.string_view(), pa.binary_view()):
-        return column.with_type(pa.string() if type == pa.string_view() else pa.binary())
-    if children == before and getattr(type, "list_size", None) != 0:
-        return column
-    if pa.types.is_struct(type):
-        return column.with_type(pa.struct(children))
-    if pa.types.is_map(type):
-        return column.with_type(pa.map_(*children[0].type))
-    return column.with_type(pa.large_list(children[0]))

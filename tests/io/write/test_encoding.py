@@ -157,6 +157,16 @@ def test_a_large_shared_dictionary_does_not_shrink_row_groups(tmp_path):
 
 
 @pytest.mark.parametrize("format", FORMATS)
+def test_slices_of_views_store_only_their_own_data(tmp_path, format):
+    text = pa.array([f"{i:100}" for i in range(2000)], pa.string_view())
+    table = pa.table({"text": text, "lists": pa.ListArray.from_arrays(range(2001), text)})
+    save(table, tmp_path / "t", format, 1 << 24, table.to_batches(50))
+    assert load(tmp_path / "t", format).equals(table)
+    assert load(tmp_path / "t", format)["text"].num_chunks == 1
+    assert (tmp_path / "t").stat().st_size < 500_000
+
+
+@pytest.mark.parametrize("format", FORMATS)
 @pytest.mark.parametrize("batch_count", [0, 2])
 def test_no_rows_give_a_file_with_the_schema(tmp_path, format, batch_count):
     table = numbered(0, 3)

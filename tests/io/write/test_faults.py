@@ -103,6 +103,9 @@ def test_killed_while_writing_a_file(tmp_path):
     save(numbered(0, 100), tmp_path / "t.parquet")
     kill_writer(tmp_path / "t.parquet", "overwrite", "batch", 14)
     assert load(tmp_path / "t.parquet")["id"].to_pylist() == folder_ids(tmp_path) == OLD
+    assert len(os.listdir(tmp_path)) == 2
+    save(numbered(0, 1), tmp_path / "t.parquet")
+    assert os.listdir(tmp_path) == ["t.parquet"] or os.name != "posix"
 
 
 def test_killed_before_a_new_folder_appears(tmp_path):
