@@ -59,6 +59,9 @@ class Footer:
             self.metadata: Any = None
             reader = self.open_reader(pa.BufferReader(framed))
             self.metadata, self.schema = reader.metadata, reader.schema_arrow
+            self.is_from_duckdb = self.metadata.created_by.startswith("DuckDB")
+            # The sort orders are the last field: a list of unions, each of one empty struct.
+            self.declares_sort_orders = stored[-4:] in (b"\x1c\0\0\0", b"\x2c\0\0\0")
             if self.hides_extensions:
                 fields = [_reveal(field) for field in self.schema]
                 self.schema = pa.schema(fields, _reveal_keys(self.schema.metadata))

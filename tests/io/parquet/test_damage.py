@@ -1,0 +1,100 @@
+"""Mutated files give rows or a FileError. Set ARROWTENSOR_FUZZ_ROUNDS for a longer run."""
+
+import os
+import random
+from contextlib import suppress
+
+import duckdb
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pyarrow.fs
+import pyarrow.parquet as pq
+import pytest
+
+from arrowtensor.memory.errors import FileError
+from tests.io.parquet.reading import floats, nested, open_shard, read_batches
+
+ROUNDS = int(os.environ.get("ARROWTENSOR_FUZZ_ROUNDS", "60"))
+TABLE = pa.table(
+    {
+        "fixed": nested(floats(24, 9)),
+        "lists": nested(np.arange(144, dtype="u1").reshape(24, 2, 3) % 5).tolist(),
+        "ragged": [[1.0, None], None, [], [2.0]] * 6,
+        "flat": np.arange(24.0),
+        "text": ["a", "bc", None] * 8,
+    }
+)
+
+
+def pyarrow_writer(version, compression, **options):
+    options.update(data_page_version=version, compression=compression)
+    return lambda path: pq.write_table(
+        TABLE, path, data_page_size=100, write_batch_size=20, **options
+    )
+
+
+WRITERS = {
+    "v1": pyarrow_writer("1.0", "none", write_page_index=False, store_schema=False),
+    "v2": pyarrow_writer("2.0", "none", use_dictionary=False, write_page_index=True),
+    "snappy": pyarrow_writer("1.0", "snappy", write_page_index=False),
+    "polars": lambda path: pl.from_arrow(TABLE).write_parquet(path),
+    "duckdb": lambda path: duckdb.from_arrow(TABLE).write_parquet(str(path)),
+}
+
+
+def use_everything(shard):
+    for name in shard.schema.names:
+        for group, rows in enumerate(shard.group_rows):
+            for ask in (shard.bounds, shard.column_bytes, shard.reader_bytes, shard.cuts):
+                with suppress(FileError):
+                    ask((name,), group)
+            for start in (0, rows // 2):
+                with suppress(FileError):
+                    batches = read_batches(shard, start, rows, (name,), group)
+                    assert sum(map(len, batches)) == rows - start
+                    for batch in batches:
+                        assert batch.nbytes < 1 << 24
+                        if isinstance(batch, pa.Array):
+                            batch.validate(full=True)
+
+
+@pytest.mark.parametrize("writer", WRITERS)
+def test_mutated_files(tmp_path, writer):
+    path, rng = tmp_path / "x.parquet", random.Random(writer)
+    WRITERS[writer](path)
+    whole = path.read_bytes()
+    footer = len(whole) - 8 - int.from_bytes(whole[-8:-4], "little")
+    for _ in range(ROUNDS):
+        data = bytearray(whole)
+        for _ in range(rng.choice([1, 1, 2, 6])):
+            at = rng.randrange(footer if rng.random() < 0.7 else len(data))
+            flipped = bytes([data[at] ^ 1 << rng.randrange(8)])
+            patch = rng.choice([flipped, rng.randbytes(1), b"\0", b"\xfe\xff\xff\xff\x07"])
+            data[at : at + len(patch)] = patch
+        path.write_bytes(data)
+        with suppress(FileError):
+            use_everything(open_shard(path, rng.choice([None, None, pyarrow.fs.LocalFileSystem()])))
+
+
+@pytest.mark.parametrize("version", ["1.0", "2.0"])
+@pytest.mark.parametrize("values", [[[0x1122334455667788]], ["wxyz"]])
+def test_checksums_are_verified_by_both_readers(tmp_path, version, values):
+    path = tmp_path / "x.parquet"
+    options = {"compression": "none", "write_statistics": False, "write_page_checksum": True}
+    pq.write_table(pa.table({"x": values}), path, data_page_version=version, **options)
+    path.write_bytes(path.read_bytes().replace(b"wxyz", b"wxyy").replace(b"\x88\x77", b"\x89\x77"))
+    with pytest.raises(FileError, match=r"x\.parquet.*checksum"):
+        read_batches(open_shard(path))
+
+
+@pytest.mark.parametrize("codec", ["snappy", "zstd", "gzip", "brotli", "lz4"])
+def test_a_page_that_decompresses_short_is_an_error(tmp_path, codec):
+    path = tmp_path / "x.parquet"
+    options = {"compression": codec, "use_dictionary": False, "data_page_version": "1.0"}
+    pq.write_table(pa.table({"x": [[1.0, 2.0]]}), path, **options)
+    data = bytearray(path.read_bytes())
+    data[7] += 2  # the decompressed size in the first page's header
+    path.write_bytes(data)
+    with pytest.raises(FileError, match=r"x\.parquet"):
+        read_batches(open_shard(path))
