@@ -12,19 +12,19 @@ from ..buffers import Array, Block
 from ..errors import RangeError
 from ..strings import Strings
 
-LIST_TYPES = (
-    pa.ListType,
-    pa.LargeListType,
-    pa.FixedSizeListType,
-    pa.ListViewType,
-    pa.LargeListViewType,
-)
+_LIST_MAKERS = {
+    pa.ListType: pa.list_,
+    pa.LargeListType: pa.large_list,
+    pa.FixedSizeListType: pa.list_,
+    pa.ListViewType: pa.list_view,
+    pa.LargeListViewType: pa.large_list_view,
+}
 _UNVIEWED = {pa.string_view().id: pa.large_string(), pa.binary_view().id: pa.large_binary()}
 
 
 def is_list(type_: pa.DataType) -> bool:
-    """Whether this is a list of any kind. To pyarrow a map is one too."""
-    return isinstance(type_, LIST_TYPES) and not isinstance(type_, pa.MapType)
+    """Whether this is a list of any kind. A map is not."""
+    return type(type_) in _LIST_MAKERS
 
 
 def plain_type(type_: pa.DataType) -> pa.DataType:
@@ -131,26 +131,46 @@ def take(array: pa.Array, indices: pa.Array) -> pa.Array:
     if isinstance(array, pa.ExtensionArray):
         return pa.ExtensionArray.from_storage(array.type, take(array.storage, indices))
     try:
-        # Joining drops the children that a slice leaves out, which a cast would convert too.
-        unviewed = pa.concat_arrays([array]).cast(without_views(array.type))
-        return unviewed.take(indices).cast(array.type)
+        return simplified(array).take(indices).cast(array.type)
     except pa.ArrowNotImplementedError:
         return _take_runs(array, indices)
 
 
-def without_views(type_: pa.DataType) -> pa.DataType:
-    """The type with string and binary views, at any depth, as their large twins."""
-    fields = [type_.field(i) for i in range(type_.num_fields)]
-    fields = [field.with_type(without_views(field.type)) for field in fields]
+def member(struct: pa.Array, name: str) -> pa.Array:
+    """A member of a struct array. It is null wherever the struct is."""
+    struct = plain(struct)
+    index = struct.type.get_field_index(name)
+    return struct.flatten()[index] if struct.null_count else struct.field(index)
+
+
+def fields_of(type_: pa.DataType) -> list[pa.Field]:
+    """The children of a nested type."""
+    return [type_.field(i) for i in range(type_.num_fields)]
+
+
+def with_fields(type_: pa.DataType, fields: list[pa.Field]) -> pa.DataType:
+    """A struct, map or list type with other children. Any other type is returned as it is."""
     if isinstance(type_, pa.StructType):
         return pa.struct(fields)
     if isinstance(type_, pa.MapType):
         return pa.map_(*fields[0].type, keys_sorted=type_.keys_sorted)
     if isinstance(type_, pa.FixedSizeListType):
         return pa.list_(fields[0], type_.list_size)
-    if isinstance(type_, pa.ListType | pa.LargeListType):
-        return (pa.list_ if isinstance(type_, pa.ListType) else pa.large_list)(fields[0])
-    return _UNVIEWED.get(type_.id, type_)
+    return _LIST_MAKERS[type(type_)](fields[0]) if is_list(type_) else type_
+
+
+def simplified(array: pa.Array) -> pa.Array:
+    """A copy that holds no other rows' data, and no string views or extension types."""
+    # Joining drops the children that a slice leaves out, which a cast would convert too.
+    array, type_ = pa.concat_arrays([array]), _simple_type(array.type)
+    return array if type_ == array.type else array.cast(type_)
+
+
+def _simple_type(type_: pa.DataType) -> pa.DataType:
+    if isinstance(type_, pa.BaseExtensionType):
+        return _simple_type(type_.storage_type)
+    fields = [field.with_type(_simple_type(field.type)) for field in fields_of(type_)]
+    return _UNVIEWED.get(type_.id) or with_fields(type_, fields)
 
 
 def _take_runs(array: pa.Array, indices: pa.Array) -> pa.Array:

@@ -33,11 +33,13 @@ def complex_type(real: pa.DataType) -> pa.DataType:
     return pa.opaque(pa.list_(real, 2), "complex", "arrowtensor")
 
 
-def is_complex(type_: pa.DataType) -> bool:
-    """Whether this is a `complex_type`."""
-    return isinstance(type_, pa.OpaqueType) and (
-        (type_.type_name, type_.vendor_name) == ("complex", "arrowtensor")
-    )
+def is_complex(field: pa.Field) -> bool:
+    """Whether a field has a `complex_type`, or the tag that stands for one."""
+    type_, metadata = field.type, field.metadata or {}
+    if isinstance(type_, pa.OpaqueType):
+        return (type_.type_name, type_.vendor_name) == ("complex", "arrowtensor")
+    text = metadata.get(METADATA_KEY, b"") if metadata.get(NAME_KEY) == b"arrow.opaque" else b""
+    return b'"complex"' in text and b'"arrowtensor"' in text
 
 
 def tag_of(field: pa.Field) -> Tag:

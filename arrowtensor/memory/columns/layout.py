@@ -111,7 +111,7 @@ def _layout(field: pa.Field, depth: int) -> Layout:
     if depth > MAX_RANK:
         raise ShapeError(f"nests lists more than {MAX_RANK} deep, which is the limit")
     type_ = plain_type(field.type)
-    if is_complex(field.type):
+    if is_complex(field):
         if not isinstance(type_, pa.FixedSizeListType) or type_.list_size != 2:
             raise ValueError("a complex number needs two parts")
         return Layout(np.dtype({pa.float32(): "c8", pa.float64(): "c16"}[type_.value_type]))

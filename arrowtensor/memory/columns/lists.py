@@ -146,13 +146,15 @@ def _with_gaps(items: pa.Array, gaps: Array) -> pa.Array:
 
 def conform(array: pa.Array, type_: pa.DataType) -> pa.Array:
     """The same values in a wider type of the same structure. Struct members match by name."""
-    if array.type == type_:
+    if array.type.equals(type_, check_metadata=True):
         return array
     if pa.types.is_null(array.type):
         return pa.nulls(len(array), type_)
-    array = plain(array)
     if isinstance(type_, pa.BaseExtensionType):
         return pa.ExtensionArray.from_storage(type_, conform(array, type_.storage_type))
+    if isinstance(array, pa.ExtensionArray):
+        return conform(array.storage, type_)
+    array = plain(array)
     if is_list(type_):
         level, items = split(array)
         return join(type_, level, conform(items, type_.value_type))

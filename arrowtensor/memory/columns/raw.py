@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from ..buffers import Array
 from ..errors import BoundsError
-from .arrays import from_block, plain, take, without_views
+from .arrays import from_block, member, simplified, take
 from .lists import conform, nest, uniform_levels
 from .rawtype import RawType
 
@@ -195,15 +195,19 @@ class RawColumn:
 
     def child(self, name: str) -> RawColumn:
         """A member of a struct column. It is null wherever the struct is."""
-        dtype, chunks = self.dtype.child(name), []
-        for chunk in self.chunks:
-            struct = plain(chunk.to_arrow(self.dtype.field.type))
-            chunks.append(chunk.with_values(struct.flatten()[struct.type.get_field_index(name)]))
+        dtype, type_ = self.dtype.child(name), self.dtype.field.type
+        chunks = [chunk.with_values(member(chunk.to_arrow(type_), name)) for chunk in self.chunks]
         return self.from_chunks(chunks, dtype)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        packed = [tuple(chunk.with_values(_packed(chunk.values))) for chunk in self.chunks]
-        return _restore, (packed, self.dtype)
+        # A slice would carry its parent's whole buffers, and some extension types do not pickle.
+        chunks = [
+            chunk.with_values(
+                chunk.values if isinstance(chunk.base, np.ndarray) else simplified(chunk.values)
+            )
+            for chunk in self.chunks
+        ]
+        return RawColumn.from_chunks, (chunks, self.dtype)
 
 
 def _continues(last: Chunk, chunk: Chunk) -> bool:
@@ -233,26 +237,3 @@ def _merged(chunks: list[Chunk], type_: pa.DataType) -> Chunk:
     paths = [np.broadcast_to(np.asarray(chunk.path, object), chunk.size) for chunk in chunks]
     rows = np.concatenate([chunk.rows for chunk in chunks])
     return Chunk(values, 0, len(values), np.concatenate(paths), rows)
-
-
-def _packed(values: Any) -> Any:
-    """Pickling a slice would carry its parent's whole buffers, and some types do not pickle."""
-    if isinstance(values, np.ndarray):
-        return values
-    if without_views(values.type) != values.type:
-        values = conform(values, without_views(values.type))
-    batch, sink = pa.record_batch([values], names=[""]), pa.BufferOutputStream()
-    with pa.ipc.new_stream(
-        sink, batch.schema, options=pa.ipc.IpcWriteOptions(allow_64bit=True)
-    ) as writer:
-        writer.write_batch(batch)
-    return sink.getvalue()
-
-
-def _restore(packed: list[tuple[Any, ...]], dtype: RawType) -> RawColumn:
-    chunks = []
-    for values, *rest in packed:
-        if not isinstance(values, np.ndarray):
-            values = pa.ipc.open_stream(values).read_next_batch().column(0)
-        chunks.append(Chunk(values, *rest))
-    return RawColumn.from_chunks(chunks, dtype)

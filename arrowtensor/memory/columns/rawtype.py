@@ -9,8 +9,9 @@ from typing import Any
 import pyarrow as pa
 
 from ..errors import ArrowTensorError, ColumnError
-from .arrays import is_list, plain_type
+from .arrays import fields_of, is_list, plain_type
 from .layout import Layout, layout_of
+from .withheld import read_schema
 
 _GUESSED_LIST_LENGTH = 64
 _GUESSED_ITEM_BYTES = 32
@@ -77,7 +78,7 @@ class RawType:
 
 
 def _restore(key: bytes, *rest: Any) -> RawType:
-    dtype = RawType(pa.ipc.read_schema(pa.py_buffer(key)).field(0), *rest)
+    dtype = RawType(read_schema(key).field(0), *rest)
     dtype._key = key
     return dtype
 
@@ -93,6 +94,14 @@ def member_field(field: pa.Field, name: str) -> pa.Field:
     return member.with_nullable(member.nullable or field.nullable)
 
 
+def has_fixed_size(type_: pa.DataType) -> bool:
+    """Whether every value takes the same number of bytes."""
+    type_ = plain_type(type_)
+    if isinstance(type_, pa.FixedSizeListType | pa.StructType):
+        return all(has_fixed_size(field.type) for field in fields_of(type_))
+    return pa.types.is_primitive(type_) or isinstance(type_, pa.FixedSizeBinaryType)
+
+
 def estimated_bytes(type_: pa.DataType, list_length: int = _GUESSED_LIST_LENGTH) -> int:
     """About how many bytes one value takes. Only the outermost list is guessed to be long."""
     type_ = plain_type(type_)
@@ -101,7 +110,7 @@ def estimated_bytes(type_: pa.DataType, list_length: int = _GUESSED_LIST_LENGTH)
     if is_list(type_):
         return list_length * estimated_bytes(type_.value_type, 1)
     if type_.num_fields:
-        return sum(estimated_bytes(type_.field(i).type) for i in range(type_.num_fields))
+        return sum(estimated_bytes(field.type, list_length) for field in fields_of(type_))
     try:
         return max(1, type_.bit_width // 8)
     except ValueError:

@@ -122,10 +122,16 @@ class Unpacked:
                 f'table.drop_nulls("{name}"), table.fill_null({{"{name}": value}}), '
                 f'or filter by table.is_null("{name}")'
             )
+        self.check_lengths()
+
+    def check_lengths(self) -> None:
+        """Raise for a list that is not null, and not as long as its metadata declares."""
         if self.layout.kind == "vector":
             return
         for depth, (level, axes) in enumerate(zip(self.levels, self.axes, strict=False)):
             wrong = level.lengths != math.prod(axes)
+            if level.null is not None:
+                wrong = wrong & ~level.null
             if level.size and wrong is not False and np.any(wrong):
                 item = np.argmax(wrong)
                 shape = tuple(int(np.broadcast_to(n, level.size)[item]) for n in axes)
