@@ -53,15 +53,24 @@ class StoredFile:
         """Raise FileError unless the path still holds the version that was scanned."""
         if self.is_remote:
             info = self.filesystem.get_file_info(self.path)
-            found = info.size, info.mtime_ns
+            if not info.is_file:
+                raise FileNotFoundError(self.path)
+            size, is_same_time = info.size, _same_time(info.mtime_ns, self.mtime_ns)
         else:
             status = os.stat(self.path)
-            found = status.st_size, status.st_mtime_ns
-        if found != (self.size, self.mtime_ns):
+            size, is_same_time = status.st_size, status.st_mtime_ns == self.mtime_ns
+        if size != self.size or not is_same_time:
             raise self._changed()
 
     def _changed(self) -> FileError:
         return FileError(f"{self.path}: the file changed since it was scanned; scan it again")
+
+
+def _same_time(found: int | None, scanned: int | None) -> bool:
+    """A store's listing can give milliseconds, where its answer about one object gives seconds."""
+    if found is None or scanned is None:
+        return True
+    return found in (scanned, scanned - scanned % 10**9)
 
 
 class Damaged(OSError):

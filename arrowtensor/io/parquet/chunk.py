@@ -10,21 +10,13 @@ import pyarrow as pa
 
 from ..stored import Damaged, StoredFile
 from .footer import Footer
-from .thrift import member
+from .thrift import Struct, member
 
 BATCH_BYTES = 1 << 20
 
 BOOLEAN, INT32, INT64, INT96, FLOAT, DOUBLE, BYTE_ARRAY, FIXED_BYTES = range(8)
 _WIDTHS = {BOOLEAN: 1, INT32: 4, INT64: 8, INT96: 12, FLOAT: 4, DOUBLE: 8}
-_CODECS = {
-    "UNCOMPRESSED": "none",
-    "SNAPPY": "snappy",
-    "ZSTD": "zstd",
-    "GZIP": "gzip",
-    "BROTLI": "brotli",
-    "LZ4": "lz4_raw",  # pyarrow has no name for the older, framed kind
-    "LZ4_RAW": "lz4_raw",
-}
+_CODECS = {0: "none", 1: "snappy", 2: "gzip", 4: "brotli", 6: "zstd", 7: "lz4_raw"}
 
 
 class Unsuited(Exception):
@@ -37,18 +29,19 @@ class Chunk:
     def __init__(
         self, file: StoredFile, footer: Footer, leaf: int, group: int, type_: pa.DataType
     ) -> None:
-        self.file, self.footer, self.key = file, footer, (leaf, group)
+        self.file, self.footer = file, footer
         self.leaf, self.rows = footer.leaves[leaf], footer.group_rows[group]
-        self.metadata = metadata = footer.metadata.row_group(group).column(leaf)
-        self.entries: int = metadata.num_values  # levels: values, nulls and empty lists
-        self.size: int = metadata.total_uncompressed_size
-        self.codec = _CODECS.get(metadata.compression)
-        self.data_start: int = metadata.data_page_offset
-        self.start = self.data_start
-        if 0 < (metadata.dictionary_page_offset or 0) < self.data_start:
-            self.start = metadata.dictionary_page_offset
-        self.end: int = self.start + metadata.total_compressed_size
-        if not 0 <= self.start <= self.end <= footer.data_end or self.size < 0:
+        record = footer.records.get(leaf, self.leaf.path, group)
+        metadata = member(record, 3, dict)
+        self.codec = _CODECS.get(member(metadata, 4, int))
+        self.entries: int = member(metadata, 5, int)  # levels: values, nulls and empty lists
+        self.size: int = member(metadata, 6, int)  # of the pages, decompressed
+        self.statistics: Struct = member(metadata, 12, dict, {})
+        self.offset_index: tuple[int, int] = member(record, 4, int, 0), member(record, 5, int, 0)
+        self.data_start: int = member(metadata, 9, int)
+        self.start: int = min(self.data_start, member(metadata, 11, int, 0) or self.data_start)
+        self.end: int = self.start + member(metadata, 7, int)
+        if self.end > footer.data_end:
             raise Damaged("a column chunk lies outside the file")
         if self.entries < self.rows:
             raise Damaged("a column chunk has fewer values than its row group has rows")
@@ -67,6 +60,7 @@ class Chunk:
         self.depth = len(self.leaf.item_levels)
         self.lengths = [getattr(level, "list_size", None) for level in self.list_types]
         self.dtypes = _number_dtypes(type_, self.physical, self.width)
+        self.headers: dict[int, Any] = {}  # the pages that indexing found, by offset
         # What the many readers of one huge page work out only once.
         self.snappy_maps: dict[int, Any] = {}
         self.proofs: dict[tuple[int, int], tuple[tuple[int, ...], int]] = {}

@@ -19,7 +19,7 @@ from .ranges import REMOTE_AHEAD, Ranges
 
 
 class ShownFile(io.RawIOBase):
-    """The file that pyarrow sees: from `origin` on, the given (start, end) extents, then nothing."""
+    """What pyarrow sees: from `origin` on, the given (start, end) extents, then nothing."""
 
     def __init__(self, ranges: Ranges, origin: int, extents: list[tuple[int, int]]) -> None:
         ranges.ahead = 0  # pyarrow buffers for itself
@@ -50,7 +50,7 @@ class ShownFile(io.RawIOBase):
 
 def show_pages(chunk: Chunk, index: Index, ranges: Ranges, first: Entry, last: Entry) -> ShownFile:
     """A file in which the chunk has the pages from `first` to `last`."""
-    # Early parquet-mr left a header out of the chunk's size, and pyarrow reads on to make up for it.
+    # Early parquet-mr left a header out of the chunk's size, so pyarrow reads a little further.
     end = chunk.footer.data_end if last.row == chunk.rows else last.offset
     if not first.row:
         return ShownFile(ranges, chunk.start, [(chunk.start, end)])

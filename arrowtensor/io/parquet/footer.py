@@ -5,7 +5,6 @@ from __future__ import annotations
 import base64
 import binascii
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
@@ -13,6 +12,7 @@ import pyarrow as pa
 from ...memory.errors import ColumnError, FileError
 from ..stored import Damaged, StoredFile
 from . import thrift
+from .chunk_metadata import ChunkRecords
 from .thrift import member
 
 MAX_FOOTER_BYTES = 1 << 29
@@ -31,6 +31,7 @@ class Leaf:
     """A column of the Parquet schema."""
 
     element: thrift.Struct
+    path: tuple[bytes, ...]
     max_definition: int
     item_levels: tuple[int, ...]  # for each list, the definition level at which it has an item
 
@@ -53,9 +54,9 @@ class Footer:
             stored = _read_footer(file, handle)
             self.data_end = file.size - 8 - len(stored)
             self.leaves = _leaves(member(thrift.read_struct(stored, last_field=2)[0], 2, list))
-            self._bytes = _hide_extensions(stored)
-            self.hides_extensions = self._bytes != stored
-            framed = MAGIC + self._bytes + len(stored).to_bytes(4, "little") + MAGIC
+            patched = _hide_extensions(stored)
+            self.hides_extensions = patched != stored
+            framed = MAGIC + patched + len(stored).to_bytes(4, "little") + MAGIC
             self.metadata: Any = None
             reader = self.open_reader(pa.BufferReader(framed))
             self.metadata, self.schema = reader.metadata, reader.schema_arrow
@@ -72,7 +73,10 @@ class Footer:
                 raise Damaged("a row group does not fit the schema")
             if sum(self.group_rows) >= 1 << 62:
                 raise Damaged("it declares more than 2**62 rows")
+            self.records = ChunkRecords(stored, len(sizes))
             self._columns: dict[tuple[str, ...], Column] = {}
+            if sum(_count_leaves(field.type) for field in self.schema) != len(self.leaves):
+                raise Damaged("its Arrow schema does not fit its Parquet schema")
             self._add_columns((), self.schema, 0)
 
     def open_reader(self, source: Any, **options: Any) -> Any:
@@ -104,17 +108,6 @@ class Footer:
                 if pa.types.is_struct(field.type):
                     self._add_columns(path, field.type, leaf)
             leaf = leaves.stop
-
-    @cached_property
-    def offset_indexes(self) -> dict[tuple[int, int], tuple[int, int]]:
-        """By (leaf, group), the offset and size of the chunk's offset index, where it has one."""
-        groups = member(thrift.read_struct(self._bytes, last_field=4)[0], 4, list)
-        return {
-            (leaf, number): (member(chunk, 4, int), member(chunk, 5, int))
-            for number, group in enumerate(groups)
-            for leaf, chunk in enumerate(member(group, 1, list))
-            if member(chunk, 5, int, 0)
-        }
 
 
 def _read_footer(file: StoredFile, handle: pa.NativeFile) -> bytes:
@@ -150,15 +143,16 @@ def _leaves(elements: list[thrift.Struct]) -> list[Leaf]:
     if not elements:
         raise Damaged("it has no schema")
     leaves = []
-    # For each open group: the children still to come, its definition level, and its lists.
-    groups: list[list[Any]] = [[member(elements[0], 5, int, 0), 0, ()]]
+    # For each open group: the children still to come, its definition level, lists and path.
+    groups: list[list[Any]] = [[member(elements[0], 5, int, 0), 0, (), ()]]
     for element in elements[1:]:
         while groups and not groups[-1][0]:
             groups.pop()
         if not groups:
             raise Damaged("its schema has fields outside the root")
         groups[-1][0] -= 1
-        _, level, item_levels = groups[-1]
+        _, level, item_levels, path = groups[-1]
+        path = (*path, member(element, 4, bytes))
         repetition = member(element, 3, int, _REQUIRED)
         if repetition > _REPEATED:
             raise Damaged("a field is neither required, optional nor repeated")
@@ -169,9 +163,9 @@ def _leaves(elements: list[thrift.Struct]) -> list[Leaf]:
         if children > len(elements):
             raise Damaged("a group claims more fields than the schema has")
         if children or 1 not in element:
-            groups.append([children, level, item_levels])
+            groups.append([children, level, item_levels, path])
         else:
-            leaves.append(Leaf(element, level, item_levels))
+            leaves.append(Leaf(element, path, level, item_levels))
         if len(groups) > MAX_SCHEMA_DEPTH:
             raise Damaged(f"its schema nests deeper than the limit of {MAX_SCHEMA_DEPTH} levels")
     if any(group[0] for group in groups):

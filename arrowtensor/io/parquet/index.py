@@ -61,13 +61,14 @@ def unindexed(chunk: Chunk) -> Index:
 
 
 def build_index(chunk: Chunk, meter: Meter) -> Index:
-    """Index a chunk from its page headers, or from the file's offset index where that is cheaper."""
+    """Index a chunk from its page headers, or from the file's offset index if that is cheaper."""
     if chunk.file.is_remote:
         return _stored_index(chunk, meter) or unindexed(chunk)
     with open_ranges(chunk.file, meter, chunk.end) as ranges:
         ranges.ahead = _HEADER_AHEAD
-        pages, starts_rows = [], True
+        pages, starts_rows = [], not chunk.is_uniform_by_count
         for page in walk(chunk, ranges, chunk.start, chunk.end):
+            chunk.headers[page.offset] = page
             if page.kind != DICTIONARY:
                 pages.append(page)
                 starts_rows = starts_rows and _is_whole_v2(chunk, ranges, page)
@@ -170,11 +171,10 @@ def _inner_cuts(chunk: Chunk, ranges: Ranges, page: Page, entry: Entry) -> list[
 
 def _stored_index(chunk: Chunk, meter: Meter) -> Index | None:
     """The offset index that some writers keep before the footer. Its pages hold whole rows."""
-    extent = chunk.footer.offset_indexes.get(chunk.key)
-    if extent is None:
+    if not chunk.offset_index[1]:
         return None
     with open_ranges(chunk.file, meter, 0) as ranges:
-        locations = member(thrift.read_struct(ranges.read(*extent))[0], 1, list)
+        locations = member(thrift.read_struct(ranges.read(*chunk.offset_index))[0], 1, list)
     entries = [Entry(member(page, 3, int), member(page, 1, int)) for page in locations]
     entries.append(Entry(chunk.rows, chunk.end))
     pairs = list(itertools.pairwise(entries))

@@ -83,7 +83,7 @@ def is_regular(repetition: Bytes, count: int, strides: Strides, position: int) -
 
 
 def guess_strides(chunk: Chunk, repetition: Bytes, count: int, position: int) -> Strides | None:
-    """The only strides that a page could prove, going by the type, the counts and its first rows."""
+    """The only strides that a page could prove, by the type, the counts and its first row."""
     row = chunk.row_entries
     if row is None:
         return None

@@ -44,19 +44,23 @@ def walk(chunk: Chunk, ranges: Ranges, offset: int, until: int) -> Iterator[Page
     """The data and dictionary pages that begin from `offset` to `until`."""
     left = chunk.entries
     while offset < until and left:
-        header, start = _read_header(ranges, offset, chunk.footer.data_end)
-        end = start + member(header, 3, int)
-        if end > chunk.footer.data_end:
-            raise Damaged("a page reaches past the end of the data")
-        if member(header, 1, int) in (DATA_V1, DICTIONARY, DATA_V2):
+        page = chunk.headers.get(offset)
+        if page is None:
+            header, start = _read_header(ranges, offset, chunk.footer.data_end)
+            end = start + member(header, 3, int)
+            if end > chunk.footer.data_end:
+                raise Damaged("a page reaches past the end of the data")
+            if member(header, 1, int) not in (DATA_V1, DICTIONARY, DATA_V2):
+                offset = end
+                continue
             page = _page(chunk, header, offset, start, end)
-            if page.kind != DICTIONARY:
-                left -= page.entries
-            if left < 0:
-                raise Damaged("the pages hold more values than their column chunk")
-            if page.entries or page.kind == DICTIONARY:
-                yield page
-        offset = end
+        if page.kind != DICTIONARY:
+            left -= page.entries
+        if left < 0:
+            raise Damaged("the pages hold more values than their column chunk")
+        if page.entries or page.kind == DICTIONARY:
+            yield page
+        offset = page.end
 
 
 def _read_header(ranges: Ranges, offset: int, limit: int) -> tuple[thrift.Struct, int]:

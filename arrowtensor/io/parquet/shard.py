@@ -120,10 +120,11 @@ class _GroupReader:
 
     @cached_property
     def decoded_bytes(self) -> int:
-        return sum(map(decoded_bytes, self.chunks))
+        with naming(self._file):
+            return sum(map(decoded_bytes, self.chunks))
 
     def _indexed(self, meter: Meter) -> Index:
-        with self._lock:
+        with self._lock, naming(self._file):
             if self._index is None:
                 self._index = build_index(self.chunks[0], meter)
             return self._index

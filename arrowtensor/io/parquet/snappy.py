@@ -2,12 +2,14 @@
 
 Compressors work on blocks of 64 KiB that never refer to each other. The stream does not say where
 they begin, but its tags can be followed without touching the data. Floats barely compress, so they
-have about one tag a block, and a page of 100 MB is mapped in milliseconds.
+have few tags, and mapping a huge page lets every core read its own megabyte at a time.
 """
 
 from __future__ import annotations
 
+import re
 import threading
+from collections.abc import Callable
 
 import pyarrow as pa
 
@@ -20,6 +22,9 @@ BLOCK_BYTES = 1 << 16
 _BYTES_PER_TAG = 1 << 10
 _TAG_WINDOW = 1 << 9
 _LONGEST_TAG = 5
+_LONGEST_COPY = 64
+_MEDIUM_LITERAL, _LONG_LITERAL = 60 << 2, 61 << 2  # the length follows in one byte, or in two
+_SAME_COPIES = re.compile(rb"(...)\1*", re.DOTALL)
 
 
 def declared_size(data: Bytes) -> tuple[int, int]:
@@ -49,36 +54,48 @@ class Map:
                     raise Damaged("a page does not decompress to the size in its header")
                 self._blocks.append(self._start + at)
             while len(self._blocks) < needed and self._tags_left > 0:
-                self._follow_block(ranges.handle)
+                self._follow_block(ranges.handle.read_at)
             return len(self._blocks) >= needed
 
-    def _follow_block(self, handle: pa.NativeFile) -> None:
+    def _follow_block(self, read_at: Callable[[int, int], bytes]) -> None:
         """Add the next block's start, or give up for good."""
         wanted = min(BLOCK_BYTES, self._size - (len(self._blocks) - 1) * BLOCK_BYTES)
         offset, window, at, produced = self._blocks[-1], b"", 0, 0
-        while produced < wanted and self._tags_left > 0 and offset + at < self._end:
-            if at + _LONGEST_TAG > len(window):
+        last, tags_left = -1, self._tags_left
+        while produced < wanted and tags_left:
+            if at > last:
                 offset, at = offset + at, 0
-                window = handle.read_at(_TAG_WINDOW, offset).ljust(_LONGEST_TAG, b"\0")
-            self._tags_left -= 1
-            length, kind = divmod(window[at], 4)
-            if kind == 0:
-                extra = max(0, length - 59)
-                if extra:
-                    length = int.from_bytes(window[at + 1 : at + 1 + extra], "little")
-                at += extra + length + 2
-                produced += length + 1
-                continue
-            if kind == 1:
-                distance, length = (length >> 3) << 8 | window[at + 1], (length & 7) + 3
+                window = read_at(_TAG_WINDOW, offset) if offset < self._end else b""
+                last = len(window) - _LONGEST_TAG
+                if last < 0:
+                    break
+            tags_left -= 1
+            tag = window[at]
+            if tag == _LONG_LITERAL:
+                length = (window[at + 1] | window[at + 2] << 8) + 1
+                at += 3 + length
+            elif tag == _MEDIUM_LITERAL:
+                length = window[at + 1] + 1
+                at += 2 + length
+            elif tag & 3 == 0 and tag < _MEDIUM_LITERAL:
+                length = (tag >> 2) + 1
+                at += 1 + length
+            elif tag & 3 == 1 and (tag >> 5) << 8 | window[at + 1] <= produced:
+                length = (tag >> 2 & 7) + 4
+                at += 2
+            elif tag & 3 == 2 and window[at + 1] | window[at + 2] << 8 <= produced:
+                length, copies = (tag >> 2) + 1, 1
+                # Levels repeat, so they compress to one copy many times over.
+                if length == _LONGEST_COPY and (run := _SAME_COPIES.match(window, at)):
+                    copies = max(1, min((run.end() - at) // 3, (wanted - produced) // length))
+                at += 3 * copies
+                length *= copies
             else:
-                distance = window[at + 1] | window[at + 2] << 8
-            if kind == 3 or distance > produced:
-                break  # a copy from an earlier block
-            at += kind + 1
-            produced += length + 1
+                break  # it reaches outside the block
+            produced += length
         if produced == wanted and offset + at <= self._end:
             self._blocks.append(offset + at)
+            self._tags_left = tags_left
         else:
             self._tags_left = 0
 

@@ -8,9 +8,11 @@ import numpy as np
 import pyarrow as pa
 
 from ...graph.source import Meter
+from ...memory.buffers import Array
 from .chunk import BOOLEAN, BYTE_ARRAY, INT32, INT64, Chunk
 from .pages import DICTIONARY, walk
 from .ranges import open_ranges
+from .thrift import member
 
 _TEXT = (pa.string(), pa.large_string(), pa.string_view())
 _BYTES = (pa.binary(), pa.large_binary(), pa.binary_view())
@@ -25,47 +27,40 @@ def chunk_bounds(chunk: Chunk) -> pa.Array | None:
         type_ = type_.value_type
     if chunk.depth or pa.types.is_nested(type_):
         return None
-    # pyarrow withholds statistics without a sort order (INT96), and from writers known to be wrong.
-    statistics = chunk.metadata.statistics
-    if statistics is None or not statistics.has_min_max:
+    if chunk.leaf.max_definition and member(chunk.statistics, 3, int, 1) != 0:
         return None
-    if chunk.leaf.max_definition and not (statistics.has_null_count and statistics.null_count == 0):
+    is_signed = chunk.physical < BYTE_ARRAY and not pa.types.is_unsigned_integer(type_)
+    if chunk.footer.declares_sort_orders and {5, 6} <= chunk.statistics.keys():
+        fields = 6, 5
+    elif is_signed and {1, 2} <= chunk.statistics.keys():
+        fields = 2, 1  # the older pair, for which writers compared everything as signed
+    else:
         return None
-    is_unsigned = pa.types.is_unsigned_integer(type_) or chunk.physical >= BYTE_ARRAY
-    if is_unsigned and not chunk.footer.declares_sort_orders:
-        return None  # the older statistics were compared as signed
-    raw = statistics.min_raw, statistics.max_raw
-    if type_ in _TEXT or type_ in _BYTES:
-        return _byte_bounds(*raw, type_)
+    low, high = (member(chunk.statistics, number, bytes) for number in fields)
+    if (type_ in _TEXT or type_ in _BYTES) and chunk.physical == BYTE_ARRAY:
+        return _byte_bounds(low, high, type_)
+    if not len(low) == len(high) == chunk.width:
+        return None
     if chunk.dtypes is not None:
-        return _number_bounds(chunk, raw, *chunk.dtypes)
-    if pa.types.is_date32(type_) and chunk.physical == INT32:
-        return _ordered(np.array(raw, np.int32), type_)
+        return _number_bounds(chunk, np.frombuffer(low + high, chunk.dtypes[0]), chunk.dtypes[1])
+    is_date = pa.types.is_date32(type_) and chunk.physical == INT32
     is_timestamp = pa.types.is_timestamp(type_) and chunk.physical == INT64
-    if is_timestamp and _stored_unit(chunk.leaf.element) == type_.unit:
-        return _ordered(np.array(raw, np.int64), type_)
+    if is_date or (is_timestamp and _stored_unit(chunk.leaf.element) == type_.unit):
+        return _ordered(np.frombuffer(low + high, f"<i{chunk.width}"), type_)
     return None
 
 
-def _ordered(pair: Any, type_: pa.DataType) -> pa.Array | None:
+def _ordered(pair: Array, type_: pa.DataType) -> pa.Array | None:
     if not pair[0] <= pair[1]:  # also true of NaN
         return None
     data = np.packbits(pair, bitorder="little") if pair.dtype == bool else pair
     return pa.Array.from_buffers(type_, 2, [None, pa.py_buffer(data)])
 
 
-def _number_bounds(
-    chunk: Chunk, raw: tuple[Any, Any], stored: np.dtype[Any], dtype: np.dtype[Any]
-) -> pa.Array | None:
-    if isinstance(raw[0], bytes):
-        pair = np.frombuffer(b"".join(raw), stored).copy()
-    elif stored.kind == "u":
-        pair = np.array(raw, f"<i{stored.itemsize}").view(stored)
-    else:
-        pair = np.array(raw, stored)
-    if stored.kind == "f":
+def _number_bounds(chunk: Chunk, pair: Array, dtype: np.dtype[Any]) -> pa.Array | None:
+    if dtype.kind == "f":
         # Writers need not tell the two zeros apart.
-        pair = np.where(pair == 0, np.array([-0.0, 0.0], stored), pair)
+        pair = np.where(pair == 0, np.array([-0.0, 0.0], dtype), pair)
     narrow = pair.astype(dtype)
     return _ordered(narrow, chunk.value_type) if np.array_equal(narrow, pair) else None
 
@@ -105,13 +100,9 @@ def decoded_bytes(chunk: Chunk) -> int:
 
 def _dictionary_value_bytes(chunk: Chunk) -> int:
     """The usual length of the values in the dictionary, which the chunk's size counts only once."""
-    if not any("DICTIONARY" in encoding for encoding in chunk.metadata.encodings):
-        return 0
-    if chunk.file.is_remote:
+    if chunk.file.is_remote and 5 in chunk.statistics:
         # Spare a request. Writers leave statistics out where values are long.
-        statistics = chunk.metadata.statistics
-        if statistics is not None and statistics.has_min_max:
-            return max(len(statistics.min_raw), len(statistics.max_raw))
+        return len(member(chunk.statistics, 5, bytes))
     with open_ranges(chunk.file, Meter(), min(chunk.end, chunk.start + 64)) as ranges:
         for page in walk(chunk, ranges, chunk.start, min(chunk.end, chunk.start + 1)):
             if page.kind == DICTIONARY and page.entries:

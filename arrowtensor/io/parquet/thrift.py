@@ -21,10 +21,15 @@ class Incomplete(Damaged):
     """The bytes end inside a struct."""
 
 
-def read_struct(data: Bytes, at: int = 0, last_field: int | None = None) -> tuple[Struct, int]:
-    """The struct at `at`, and where it ends. With `last_field`, stop once that field is read."""
+def read_struct(
+    data: Bytes, at: int = 0, last_field: int | None = None, after_field: int = 0
+) -> tuple[Struct, int]:
+    """The struct at `at`, and where it ends.
+
+    With `last_field`, stop once that field is read. With `after_field`, `at` is where it ended.
+    """
     try:
-        return _struct(data, at, 0, last_field)
+        return _struct(data, at, 0, after_field, last_field)
     except IndexError:
         raise Incomplete("a header or the footer is cut short") from None
 
@@ -53,16 +58,17 @@ def varint(number: int) -> bytes:
 
 
 def member(fields: Any, number: int, kind: type, default: Any = None) -> Any:
-    """Field `number` of a struct, which must be a `kind`. It is required unless it has a default."""
+    """Field `number` of a struct, which must be a `kind`. Required unless it has a default."""
     value = fields.get(number, default) if type(fields) is dict else None
     if type(value) is not kind or (kind is int and value < 0):
         raise Damaged("a header or the footer has a missing, negative or mistyped field")
     return value
 
 
-def _struct(data: Bytes, at: int, depth: int, last_field: int | None = None) -> tuple[Struct, int]:
+def _struct(
+    data: Bytes, at: int, depth: int, number: int = 0, last_field: int | None = None
+) -> tuple[Struct, int]:
     fields: Struct = {}
-    number = 0
     while number != last_field:
         head = data[at]
         at += 1
