@@ -6,7 +6,7 @@ from arrowtensor.io.dataset import open_dataset
 from arrowtensor.io.discovery import INCOMPLETE_MARKER
 from arrowtensor.io.write import destination, storage
 from arrowtensor.memory.errors import FileError
-from tests.io.write.support import FORMATS, failing_after, folder_ids, load, numbered, save
+from tests.io.write.support import FORMATS, failing_after, folder_ids, load, numbered, run, save
 
 
 def keys(s3):
@@ -65,6 +65,23 @@ def test_an_interrupted_commit_is_finished_by_the_next_write(s3, monkeypatch):
     save(numbered(6, 9), path, mode="append", filesystem=filesystem)
     assert folder_ids(path, filesystem=filesystem) == list(range(3, 9))
     assert len(keys(s3)) == 2
+
+
+def test_a_killed_process_leaves_the_old_object(s3):
+    script = """
+import sys, psutil
+from tests.io.write.support import numbered, save
+
+def batches():
+    yield from numbered(0, 100_000).to_batches(2000)
+    psutil.Process().kill()
+
+save(numbered(0, 0), sys.argv[1], batches=batches(), memory_limit=1 << 24)
+"""
+    save(numbered(0, 3), s3.uri("t.parquet"))
+    result = run(script, s3.uri("t.parquet"))
+    assert result.returncode and not result.stderr
+    assert folder_ids(s3.bucket, filesystem=s3.filesystem) == [0, 1, 2]
 
 
 def test_a_file_too_large_to_rename_is_refused(s3, monkeypatch):

@@ -3,10 +3,16 @@
 from __future__ import annotations
 
 import re
-from operator import attrgetter
+from typing import Any
 
 import pyarrow as pa
 
+from ...graph.source import Meter
+from ...memory.columns import RawType, declared, first_shape
+from ...memory.columns.arrays import fields_of, plain_type
+from ...memory.columns.unify import unify
+from ...memory.errors import DTypeError, ShapeError
+from ..dataset import Dataset
 from ..discovery import natural_key
 
 FIRST_STEM = "part-00000"
@@ -23,47 +29,51 @@ def next_stem(existing: list[str]) -> str:
     return FIRST_STEM if natural_key(last) < natural_key(FIRST_STEM) else f"{last}-{FIRST_STEM}"
 
 
-def misfit(old: pa.Schema, new: pa.Schema) -> str | None:
-    """Why rows of schema `new` cannot join parts of schema `old`, or None if they can."""
-    if sorted(old.names) != sorted(new.names):
-        return f"its parts have the columns {old.names}, but the new rows have {new.names}"
-    by_name = attrgetter("name")
-    for was, now in zip(sorted(old, key=by_name), sorted(new, key=by_name), strict=True):
-        if not _fits(was.type, now.type):
-            return f"column {was.name!r} is {was.type} in its parts, but {now.type} in the new rows"
+def misfit(part: Dataset, schema: pa.Schema) -> str | None:
+    """Why rows of this schema cannot join an existing part, or None if they can."""
+    if sorted(part.schema.names) != sorted(schema.names):
+        return f"its parts have the columns {part.schema.names}, the new rows {schema.names}"
+    for column in schema:
+        source = part.column((column.name,))
+        old, new = source.dtype, RawType(column, origin="the new rows")
+        try:
+            unify([old, new])
+        except (DTypeError, ShapeError):
+            fits = False
+        else:
+            # A scan would widen numbers, but other readers cast them to the first part's type.
+            was, now = _number_types(old.field.type), _number_types(column.type)
+            fits = was == now or not was or not now
+        name = repr(column.name)
+        if not fits:
+            return f"column {name} is {old.field.type} in its parts, {column.type} in the new rows"
+        shape = _declared_shape(new)
+        if shape is not None and _declared_shape(old) is None and part.num_rows:
+            found = _first_row_shape(source)
+            if found not in (None, shape):
+                return f"column {name} has the shape {found} in its parts, {shape} in the new rows"
     return None
 
 
-def _fits(old: pa.DataType, new: pa.DataType) -> bool:
-    """Whether two types hold the same values, however each lays them out."""
-    if old == new or pa.types.is_null(old) or pa.types.is_null(new):
-        return True
-    (old_shape, old), (new_shape, new) = _split(old), _split(new)
-    if len(old_shape) != len(new_shape):
-        return False
-    if any(a != b and None not in (a, b) for a, b in zip(old_shape, new_shape, strict=True)):
-        return False
-    if pa.types.is_map(old) and pa.types.is_map(new):
-        return _fits(old.key_type, new.key_type) and _fits(old.item_type, new.item_type)
-    if pa.types.is_struct(old) and pa.types.is_struct(new):
-        return misfit(pa.schema(old), pa.schema(new)) is None
-    return bool(old == new or pa.null() in (old, new))
+def _number_types(type: pa.DataType) -> set[pa.DataType]:
+    type = plain_type(type)
+    if pa.types.is_integer(type) or pa.types.is_floating(type):
+        return {type}
+    return {number for child in fields_of(type) for number in _number_types(child.type)}
 
 
-def _split(type: pa.DataType) -> tuple[list[int | None], pa.DataType]:
-    """The shape of a row, with None for lengths that the type leaves open, and its element type."""
-    shape: list[int | None] = []
-    while True:
-        if isinstance(type, pa.FixedShapeTensorType):
-            shape += [type.shape[axis] for axis in type.permutation or range(len(type.shape))]
-        elif isinstance(type, pa.BaseExtensionType):
-            type = type.storage_type
-            continue
-        elif pa.types.is_map(type) or not hasattr(type, "value_type"):
-            break
-        elif not pa.types.is_dictionary(type):
-            shape.append(getattr(type, "list_size", None))
-        type = type.value_type
-    if type in (pa.large_string(), pa.string_view()):
-        return shape, pa.string()
-    return shape, pa.binary() if type in (pa.large_binary(), pa.binary_view()) else type
+def _declared_shape(dtype: RawType) -> Any:
+    """The shape of a row, if the type is a tensor's and gives every length."""
+    try:
+        _, shape = declared(dtype)
+    except DTypeError:
+        return None
+    return None if shape is None or None in shape else tuple(shape)
+
+
+def _first_row_shape(source: Any) -> tuple[int, ...] | None:
+    (row,) = source.read(0, 1, Meter())
+    try:
+        return first_shape(row)
+    except (DTypeError, ShapeError):
+        return None

@@ -8,12 +8,13 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
-from typing import Any
+from typing import Any, Literal
 
 import pyarrow as pa
 
 from ...memory.errors import ArgumentError, ExistsError, FileError
-from ..discovery import data_files, resolve
+from ..dataset import open_dataset
+from ..discovery import resolve
 from . import appending, journal, staging
 from .groups import Group
 from .parts import Part, PartWriter
@@ -28,7 +29,7 @@ def write(
     schema: pa.Schema,
     path: Any,
     *,
-    format: str,
+    format: Literal["parquet", "ipc"],
     mode: str | None = None,
     compression: str | None = "auto",
     filesystem: Any = None,
@@ -64,7 +65,7 @@ class Destination:
         schema: pa.Schema,
         path: Any,
         *,
-        format: str,
+        format: Literal["parquet", "ipc"],
         mode: str | None = None,
         compression: str | None = "auto",
         filesystem: Any = None,
@@ -79,7 +80,7 @@ class Destination:
         self._failure = f"{self._function}: cannot write {self._shown!r}"
         self._writer = PartWriter(schema, format, compression, memory_limit, self._failure)
         with blaming(self._failure):
-            self._writer.stored_schema()
+            self._writer.check_schema()
             filesystem, path = resolve(path, filesystem)
             self._is_local = filesystem is None
             self._storage: Storage = LocalStorage() if self._is_local else RemoteStorage(filesystem)
@@ -180,19 +181,22 @@ class Destination:
         if self._storage.kind(self._path) is None:
             return []
         journal.recover(self._storage, self._path)
-        files = data_files(self._storage.filesystem, self._path, self._format)
-        names = [file.path[len(self._path) :].replace(os.sep, "/").lstrip("/") for file in files]
+        names = journal.part_names(self._storage, self._path, self._format)
+        subfolders = {posixpath.dirname(name) for name in names} - {""}
+        if self._mode == "overwrite" and subfolders:
+            # A marker left in a partition would outlive the overwrite, and make scans raise.
+            for subfolder in subfolders:
+                journal.recover(self._storage, f"{self._path}/{subfolder}")
+            names = journal.part_names(self._storage, self._path, self._format)
         if names and self._mode == "error":
             raise self._exists_error()
         if names and self._mode == "append":
-            if "=" in posixpath.dirname(names[-1]):
+            if any("=" in subfolder for subfolder in subfolders):
                 raise self._error("it has hive partitions; append to one partition's folder")
-            with self._storage.open(files[-1].path) as file:
-                reason = appending.misfit(
-                    self._writer.encoder.read_schema(file), self._writer.stored_schema()
-                )
-            if reason is not None:
-                raise self._error(f'{reason}; make them match, or pass mode="overwrite"')
+            for name in dict.fromkeys([names[0], names[-1]]):
+                part = open_dataset(f"{self._path}/{name}", self._format, self._storage.filesystem)
+                if reason := appending.misfit(part, self._writer.schema):
+                    raise self._error(f'{reason}; make them match, or pass mode="overwrite"')
         return names
 
     def _write_groups(self, number: int, groups: Iterable[Group]) -> Part:
@@ -204,6 +208,7 @@ class Destination:
     def _commit_file(self, part: Part) -> None:
         staged = f"{self._staging}/{part.name}"
         if self._mode == "overwrite":
+            # No fsync: it is slow, and a rename alone is safe from all but a power cut.
             self._storage.move(staged, self._path)
             return
         try:
@@ -214,7 +219,7 @@ class Destination:
     def _commit_folder(self, parts: list[Part]) -> None:
         inside = staging.staging_path(self._path, self._token)
         if self._staging != inside:
-            if self._reveal_folder(self._part_names(parts, appending.FIRST_STEM)):
+            if self._reveal_folder(self._final_names(parts, appending.FIRST_STEM)):
                 return
             self._storage.move(self._staging, inside)
             self._staging = inside
@@ -222,16 +227,16 @@ class Destination:
         appends = self._mode == "append"
         if appends and existing and not parts[0].rows:
             return
-        moves = self._part_names(parts, appending.next_stem(existing if appends else []))
-        removals = [] if appends else existing
+        moves = self._final_names(parts, appending.next_stem(existing if appends else []))
+        removals = [] if appends else journal.removable(self._storage, self._path, existing)
         if len(moves) == 1 and not removals:
             ((staged, name),) = moves.items()
             self._storage.move(f"{self._staging}/{staged}", f"{self._path}/{name}")
         else:
-            change = journal.Change(self._token, moves, removals)
+            change = journal.Change(self._token, self._format, moves, removals)
             change.apply(self._storage, self._path, durable=bool(removals))
 
-    def _part_names(self, parts: list[Part], stem: str) -> dict[str, str]:
+    def _final_names(self, parts: list[Part], stem: str) -> dict[str, str]:
         """The final name of each staged part. The token keeps simultaneous appends apart."""
         return {
             part.name: f"{stem}-{self._token}-{index:05}{self._writer.encoder.suffix}"

@@ -7,6 +7,7 @@ from typing import IO, ClassVar
 import pyarrow as pa
 
 from ...memory import buffers
+from ...memory.columns.withheld import hide
 from .groups import Group, merged
 from .nesting import contains
 
@@ -22,13 +23,6 @@ class IpcEncoder:
     def group_bytes(memory_limit: int) -> int:
         """One group is being gathered while another is held twice, in pieces and merged."""
         return min(128 << 20, memory_limit // 12)
-
-    @staticmethod
-    def read_schema(file: pa.NativeFile) -> pa.Schema:
-        """The schema of an IPC file or stream."""
-        is_file = file.read(6) == b"ARROW1"
-        file.seek(0)
-        return (pa.ipc.open_file if is_file else pa.ipc.open_stream)(file).schema
 
     def __init__(self, file: IO[bytes], schema: pa.Schema, compression: str) -> None:
         codec = compression if compression in self.codecs else None
@@ -62,14 +56,16 @@ class _DictionarySpool:
         self._schema = schema
         self._file = buffers.temporary_file()
         options = pa.ipc.IpcWriteOptions(allow_64bit=True)
-        self._stream = pa.ipc.new_stream(self._file, schema, options=options)
+        # Reading the real schema back would hand its metadata to extension types.
+        self._inert = pa.ipc.read_schema(pa.py_buffer(hide(schema.serialize().to_pybytes())))
+        self._stream = pa.ipc.new_stream(self._file, self._inert, options=options)
         self._last: pa.RecordBatch | None = None
         # For each column with dictionaries, an array of no rows that carries the values so far.
         self._seeds: dict[int, pa.Array] = {}
 
     def write_batch(self, batch: pa.RecordBatch) -> None:
         if self._last is not None:
-            self._stream.write_batch(self._last)
+            self._stream.write_batch(_viewed(self._last, self._inert))
         self._last = batch
         for index, column in enumerate(batch.columns):
             if _has_dictionary(column.type):
@@ -81,7 +77,7 @@ class _DictionarySpool:
             self._stream.close()
             self._file.seek(0)
             for batch in pa.ipc.open_stream(self._file):
-                writer.write_batch(self._unified(batch))
+                writer.write_batch(self._unified(_viewed(batch, self._schema)))
         if self._last is not None:
             writer.write_batch(self._unified(self._last))
 
@@ -90,6 +86,12 @@ class _DictionarySpool:
         for index, seed in self._seeds.items():
             columns[index] = _recoded(columns[index], seed)
         return pa.RecordBatch.from_arrays(columns, schema=self._schema)
+
+
+def _viewed(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
+    pairs = zip(batch.columns, schema.types, strict=True)
+    columns = [column if column.type == type else column.view(type) for column, type in pairs]
+    return pa.RecordBatch.from_arrays(columns, schema=schema)
 
 
 def _recoded(column: pa.Array, seed: pa.Array) -> pa.Array:

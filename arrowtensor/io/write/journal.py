@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import itertools
 import json
+import os
 import posixpath
-from dataclasses import asdict, dataclass
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
 
 from ...memory.errors import FileError
-from ..discovery import INCOMPLETE_MARKER
+from ..discovery import INCOMPLETE_MARKER, data_files
 from .staging import marker_path, staging_path
 from .storage import Storage
 
@@ -21,6 +24,7 @@ class Change:
     """
 
     token: str
+    format: str
     moves: dict[str, str]
     removals: list[str]
 
@@ -55,6 +59,22 @@ class Change:
         storage.remove_tree(staging)
 
 
+def part_names(storage: Storage, folder: str, format: str) -> list[str]:
+    """The files that a scan of the folder would read, in its order and relative to it."""
+    files = data_files(storage.filesystem, folder, format)
+    return [file.path[len(folder) :].replace(os.sep, "/").lstrip("/") for file in files]
+
+
+def removable(storage: Storage, folder: str, names: list[str]) -> list[str]:
+    """What to remove so that a scan finds none of these parts: never what a link leads to."""
+
+    def cut_at_link(name: str) -> str:
+        prefixes = itertools.accumulate(name.split("/")[:-1], posixpath.join)
+        return next((prefix for prefix in prefixes if storage.is_link(f"{folder}/{prefix}")), name)
+
+    return list(dict.fromkeys(map(cut_at_link, names)))
+
+
 def recover(storage: Storage, folder: str) -> None:
     """Finish every change that was committed in this folder and not completed."""
     for name in sorted(storage.names(folder)):
@@ -68,18 +88,25 @@ def recover(storage: Storage, folder: str) -> None:
             if storage.kind(marker) is None:
                 continue
             raise
-        _parse(text, folder, marker).finish(storage, folder)
+        _parse(text, storage, folder, marker).finish(storage, folder)
 
 
-def _parse(text: bytes, folder: str, marker: str) -> Change:
-    try:
+def _parse(text: bytes, storage: Storage, folder: str, marker: str) -> Change:
+    """The change in a marker, if it only moves its own files in, and only removes parts."""
+    with suppress(ValueError, TypeError, KeyError, AttributeError, RecursionError):
         change = Change(**json.loads(text))
-        names = [change.token, *change.moves, *change.moves.values(), *change.removals]
-        steps = {step for name in names for step in name.replace("\\", "/").split("/")}
-        if marker_path(folder, change.token) == marker and change.moves and ".." not in steps:
-            return change
-    except (ValueError, TypeError, AttributeError, RecursionError):
-        pass
+        moved = [*change.moves, *change.moves.values()]
+        parts = removable(storage, folder, part_names(storage, folder, change.format))
+        others = set(change.removals) - set(parts)
+        if (
+            marker == marker_path(folder, change.token)
+            and moved
+            and all(name == os.path.basename(name) for name in moved)
+            and all(storage.kind(f"{folder}/{name}") is None for name in others)
+        ):
+            return replace(
+                change, removals=[name for name in change.removals if name not in others]
+            )
     raise FileError(
         f"{marker!r} marks an unfinished write but does not say how to finish it; "
         "check the parts in that folder, then delete the marker"

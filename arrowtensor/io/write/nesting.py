@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator
 
 import pyarrow as pa
 
+from ...memory.columns.arrays import fields_of, simplified, with_fields
+
 
 def storage_type(type: pa.DataType) -> pa.DataType:
     """The type itself, or the one behind an extension type."""
@@ -14,8 +16,7 @@ def storage_type(type: pa.DataType) -> pa.DataType:
 
 def children(type: pa.DataType) -> list[pa.Field]:
     """The fields directly inside a type."""
-    type = storage_type(type)
-    return [type.field(index) for index in range(type.num_fields)]
+    return fields_of(storage_type(type))
 
 
 def contains(type: pa.DataType, test: Callable[[pa.DataType], bool]) -> bool:
@@ -28,7 +29,7 @@ def leaf_count(type: pa.DataType) -> int:
     return sum(leaf_count(child.type) for child in children(type)) or 1
 
 
-def simplified(column: pa.Field) -> pa.Field:
+def writable(column: pa.Field) -> pa.Field:
     """The field without string views and without fixed-size lists of size 0.
 
     Parquet stores it the same way. pyarrow's writer cannot slice views inside a struct, and it
@@ -39,19 +40,10 @@ def simplified(column: pa.Field) -> pa.Field:
         return column.with_type(pa.large_string())
     if pa.types.is_binary_view(type):
         return column.with_type(pa.large_binary())
-    inner = [simplified(child) for child in children(type)]
-    size = getattr(type, "list_size", None)
-    if inner == children(type) and size != 0:
-        return column
-    if pa.types.is_struct(type):
-        return column.with_type(pa.struct(inner))
-    if pa.types.is_map(type):
-        return column.with_type(pa.map_(*inner[0].type))
-    if size:
-        return column.with_type(pa.list_(inner[0], size))
-    if pa.types.is_list(type) or pa.types.is_large_list(type) or size == 0:
+    inner = [writable(child) for child in children(type)]
+    if getattr(type, "list_size", None) == 0:
         return column.with_type(pa.large_list(inner[0]))
-    return column
+    return column if inner == children(type) else column.with_type(with_fields(type, inner))
 
 
 def is_view(type: pa.DataType) -> bool:
@@ -63,8 +55,7 @@ def is_view(type: pa.DataType) -> bool:
 
 def compacted(array: pa.Array) -> pa.Array:
     """The array with only the data that its rows use, even if it has view types."""
-    trimmed = pa.concat_arrays([array])
-    return trimmed.cast(simplified(pa.field("", array.type)).type).cast(array.type)
+    return simplified(array).cast(array.type)
 
 
 def dictionaries(array: pa.Array) -> Iterator[pa.Array]:

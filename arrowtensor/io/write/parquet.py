@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from ..parquet.thrift import Struct, read_struct
 from .groups import Group
-from .nesting import leaf_count, simplified
+from .nesting import leaf_count, writable
 from .pages import Chunk, dense_rows, encode_chunk
 from .thrift import EncodedStruct, Int32, encode_fields, encode_struct
 
@@ -34,19 +34,14 @@ class ParquetEncoder:
         """Small enough that a few groups and their encoded copies fit a quarter of the limit."""
         return min(32 << 20, memory_limit // 16)
 
-    @staticmethod
-    def read_schema(file: pa.NativeFile) -> pa.Schema:
-        """The Arrow schema of a Parquet file."""
-        import pyarrow.parquet as pq
-
-        return pq.read_schema(file)
-
     def __init__(self, file: IO[bytes], schema: pa.Schema, compression: str) -> None:
         import pyarrow.parquet as pq
 
         self._file, self._schema, self._compression = file, schema, compression
         self._empty_file = _encode_with_pyarrow(schema, None)
-        leaves = iter(pq.read_metadata(pa.BufferReader(self._empty_file)).schema)
+        # Reading the Arrow schema back would hand its metadata to extension types.
+        bare_file = _encode_with_pyarrow(schema, None, store_schema=False)
+        leaves = iter(pq.read_metadata(pa.BufferReader(bare_file)).schema)
         self._leaves = [list(itertools.islice(leaves, leaf_count(type))) for type in schema.types]
         self._row_groups: list[EncodedStruct] = []
         self._rows, self._position = 0, 0
@@ -105,11 +100,11 @@ class ParquetEncoder:
         if not indices:
             return []
         table = pa.Table.from_batches(group.batches, self._schema).select(indices)
-        writable = pa.schema(map(simplified, table.schema))
+        schema = pa.schema(map(writable, table.schema))
         leaves = [leaf for index in indices for leaf in self._leaves[index]]
         file = _encode_with_pyarrow(
-            writable,
-            table if table.schema.equals(writable) else table.cast(writable),
+            schema,
+            table if table.schema.equals(schema) else table.cast(schema),
             store_schema=False,
             compression={leaf.path: self._codec(leaf) for leaf in leaves},
             use_dictionary=[
@@ -139,11 +134,11 @@ def _footer(file: pa.Buffer) -> bytes:
 
 def _cut_chunk(file: pa.Buffer, decoded: Struct) -> Chunk:
     """A chunk of a file by pyarrow. Decoding lost the widths of integers, so they are put back."""
-    metadata = {number: decoded[number] for number in (3, 5, 6, 7, 9, 11, 12) if number in decoded}
+    metadata: Struct = {key: decoded[key] for key in (3, 5, 6, 7, 9, 11, 12) if key in decoded}
     metadata |= {1: Int32(decoded[1]), 2: [*map(Int32, decoded[2])], 4: Int32(decoded[4])}
     if 13 in decoded:
         metadata[13] = [{key: Int32(page[key]) for key in page} for page in decoded[13]]
-    start = decoded.get(11, decoded[9])
+    start = decoded.get(11) or decoded[9]
     return Chunk([file.slice(start, decoded[7])], _shifted(metadata, -start))
 
 

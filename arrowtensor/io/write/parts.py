@@ -12,6 +12,7 @@ from typing import Any
 import pyarrow as pa
 
 from ...memory.buffers import format_bytes
+from ...memory.columns.withheld import read_schema
 from ...memory.errors import ArgumentError
 from .groups import Group, regroup
 from .ipc import IpcEncoder
@@ -41,8 +42,7 @@ class PartWriter:
     ) -> None:
         self.encoder = _ENCODERS[format]
         self._failure = failure
-        # Serialized, because some extension types do not pickle.
-        self._schema_bytes = schema.serialize().to_pybytes()
+        self.schema = schema
         self._compression = str(compression).lower().replace("uncompressed", "none")
         choices = ("auto", "none", *self.encoder.codecs)
         if self._compression not in choices:
@@ -54,19 +54,20 @@ class PartWriter:
         budget = min(memory_limit // 4, _MAX_BUFFERED_BYTES)
         self._max_in_flight = max((budget // self._group_bytes - 1) // 2, 1)
 
-    @property
-    def _schema(self) -> pa.Schema:
-        return pa.ipc.read_schema(pa.py_buffer(self._schema_bytes))
+    def __getstate__(self) -> dict[str, Any]:
+        # Some extension types do not pickle.
+        return {**self.__dict__, "schema": self.schema.serialize().to_pybytes()}
 
-    def stored_schema(self) -> pa.Schema:
-        """The schema as a reader will find it. Raises if the format cannot hold it."""
-        file = io.BytesIO()
-        self.encoder(file, self._schema, self._compression).finish()
-        return self.encoder.read_schema(pa.BufferReader(file.getvalue()))
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state, schema=read_schema(state["schema"]))
+
+    def check_schema(self) -> None:
+        """Raise if the format cannot hold these columns."""
+        self.encoder(io.BytesIO(), self.schema, self._compression).finish()
 
     def groups(self, batches: Iterable[pa.RecordBatch]) -> Iterator[Group]:
         """The batches, cut into row groups."""
-        return regroup(batches, self._schema, self._group_bytes, self.encoder.max_group_rows)
+        return regroup(batches, self.schema, self._group_bytes, self.encoder.max_group_rows)
 
     def write(
         self, storage: Storage, staging: str, number: int, groups: Iterable[Group], **how: Any
@@ -90,7 +91,7 @@ class PartWriter:
         try:
             with blaming(self._failure):
                 file = stack.enter_context(storage.create(f"{staging}/{name}", **how))
-                encoder = self.encoder(file, self._schema, self._compression)
+                encoder = self.encoder(file, self.schema, self._compression)
             # Outside `blaming`, since errors of the producer pass through unchanged.
             filled = (group for group in groups if group.rows)
             encode_in_order(filled, encode, store, self._max_in_flight)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno
+import glob
 import os
 import shutil
 import threading
@@ -79,6 +80,9 @@ class LocalStorage:
     def make_folder(self, path: str) -> None:
         os.makedirs(path, exist_ok=True)
 
+    def is_link(self, path: str) -> bool:
+        return os.path.islink(path)
+
     def open(self, path: str) -> Any:
         return pa.OSFile(path)
 
@@ -149,6 +153,9 @@ class RemoteStorage:
     def make_folder(self, path: str) -> None:
         self.filesystem.create_dir(path)
 
+    def is_link(self, path: str) -> bool:
+        return False
+
     def open(self, path: str) -> Any:
         return self.filesystem.open_input_file(path)
 
@@ -159,7 +166,11 @@ class RemoteStorage:
             yield file
 
     def move(self, source: str, target: str) -> None:
-        self.filesystem.move(source, target)
+        if fsspec := self._globbing(source + target):
+            fsspec.cp_file(source, target)
+            fsspec.rm_file(source)
+        else:
+            self.filesystem.move(source, target)
 
     def move_if_absent(self, source: str, target: str) -> None:
         """Move a file, or raise FileExistsError. pyarrow has no way to do both in one step."""
@@ -171,14 +182,27 @@ class RemoteStorage:
         """A store has made a change durable by the time it reports success."""
 
     def remove(self, path: str) -> None:
-        self.filesystem.delete_file(path)
+        if fsspec := self._globbing(path):
+            fsspec.rm_file(path)
+        else:
+            self.filesystem.delete_file(path)
 
     def remove_if_empty(self, folder: str) -> None:
         """Folders are left: deleting one here would take a file that has just arrived with it."""
 
     def remove_tree(self, path: str) -> None:
         with suppress(Exception):
-            self.filesystem.delete_dir(path)
+            if fsspec := self._globbing(path):
+                for file in fsspec.find(path):
+                    fsspec.rm_file(file)
+                fsspec.rmdir(path)
+            else:
+                self.filesystem.delete_dir(path)
+
+    def _globbing(self, path: str) -> Any:
+        """The fsspec filesystem, if its `mv` and `rm` would take this path for a pattern."""
+        handler = getattr(self.filesystem, "handler", None)
+        return getattr(handler, "fs", None) if glob.escape(path) != path else None
 
 
 Storage = LocalStorage | RemoteStorage

@@ -1,5 +1,9 @@
 """Small tables, and the shortest way to write them and read them back."""
 
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -31,6 +35,12 @@ def folder_ids(folder, format="parquet", filesystem=None):
     """The ids in the parts that a scan would read, in its order."""
     files = data_files(filesystem, str(folder).rstrip("/"), format)
     return [i for file in files for i in load(file.path, format, filesystem)["id"].to_pylist()]
+
+
+def run(script, *args):
+    """Run Python code in a process of its own, which can import this module."""
+    command = [sys.executable, "-c", script, *map(str, args)]
+    return subprocess.run(command, cwd=Path(__file__).parents[3], capture_output=True, text=True)
 
 
 def failing_after(table, error):

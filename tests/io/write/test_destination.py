@@ -170,6 +170,7 @@ def vectors(row, type):
         vectors([1] * 3, pa.list_(pa.float32(), 3)),
         vectors(["a"], pa.list_(pa.string())),
         vectors(1, pa.float32()),
+        vectors([1] * 64, pa.list_(pa.float64(), 64)),
     ],
 )
 def test_append_refuses_columns_that_do_not_fit(tmp_path, misfit):
@@ -184,7 +185,15 @@ def test_append_takes_the_same_values_in_another_layout(tmp_path):
     assert folder_ids(tmp_path) == [0, 1, 9]
 
 
-def test_append_compares_types_as_they_are_stored(tmp_path):
+def test_append_checks_a_width_that_the_parts_do_not_declare(tmp_path):
+    save(vectors([1] * 3, pa.list_(pa.float32())), tmp_path)
+    with pytest.raises(FileError, match=r"\(3,\) in its parts, \(64,\)"):
+        save(numbered(0, 2), tmp_path, mode="append")
+    save(vectors([1] * 3, pa.list_(pa.float32(), 3)), tmp_path, mode="append")
+    assert folder_ids(tmp_path) == [9, 9]
+
+
+def test_append_allows_for_seconds_stored_as_milliseconds(tmp_path):
     table = pa.table({"id": [1], "at": pa.array([0], pa.timestamp("s"))})
     for _ in range(2):
         save(table, tmp_path, mode="append")

@@ -149,6 +149,34 @@ def test_dictionaries_may_differ_between_batches(tmp_path, format, memory_limit)
     assert read(tmp_path / "t").to_dicts() == table.to_pylist()
 
 
+@pytest.mark.parametrize("format", FORMATS)
+def test_extension_metadata_is_never_deserialized(tmp_path, format):
+    class Watched(pa.ExtensionType):
+        def __arrow_ext_serialize__(self):
+            return b"not json"
+
+        @classmethod
+        def __arrow_ext_deserialize__(cls, storage_type, serialized):
+            calls.append(serialized)
+            return cls(storage_type, "test.watched")
+
+    calls = []
+    tags = {"ARROW:extension:name": "test.watched", "ARROW:extension:metadata": "from a file"}
+    words = pa.array(["a", "b"] * 50).dictionary_encode()
+    tensors = pa.fixed_shape_tensor(pa.float32(), [8, 8]).wrap_array(numbered(0, 100)["x"])
+    table = pa.table({"words": words, "tensors": tensors})
+    table = table.append_column(pa.field("tagged", pa.int64(), metadata=tags), [range(100)])
+    pa.register_extension_type(Watched(pa.int64(), "test.watched"))
+    try:
+        for _ in range(2):
+            save(table, tmp_path, format, 1 << 16, table.to_batches(7), mode="append")
+    finally:
+        pa.unregister_extension_type("test.watched")
+    assert b"from a file" not in calls
+    for part in tmp_path.iterdir():
+        assert load(part, format).to_pylist() == table.to_pylist()
+
+
 def test_a_large_shared_dictionary_does_not_shrink_row_groups(tmp_path):
     words = pa.array([f"{i:100}" for i in range(2000)])
     table = pa.table({"d": pa.DictionaryArray.from_arrays(pa.array(range(2000)), words)})

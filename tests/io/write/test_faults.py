@@ -4,9 +4,6 @@ import errno
 import itertools
 import json
 import os
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
@@ -16,7 +13,7 @@ from arrowtensor.io.write import destination
 from arrowtensor.io.write.storage import LocalStorage
 from arrowtensor.memory import options
 from arrowtensor.memory.errors import FileError
-from tests.io.write.support import FORMATS, failing_after, folder_ids, load, numbered, save
+from tests.io.write.support import FORMATS, failing_after, folder_ids, load, numbered, run, save
 
 OLD, NEW = list(range(100)), list(range(100, 250))
 
@@ -44,11 +41,6 @@ setattr(storage.LocalStorage, method, lambda *args: step() or original(*args))
 destination.PART_BYTES = 1
 save(numbered(0, 0), path, mode=mode, memory_limit=1 << 18, batches=batches())
 """
-
-
-def run(script, *args):
-    command = [sys.executable, "-c", script, *map(str, args)]
-    return subprocess.run(command, cwd=Path(__file__).parents[3], capture_output=True, text=True)
 
 
 def kill_writer(*args):
@@ -165,12 +157,21 @@ def fail_after(patch, steps):
         patch.setattr(LocalStorage, method, failing(getattr(LocalStorage, method)))
 
 
+def test_overwrite_clears_the_marker_of_a_partition(tmp_path, monkeypatch):
+    save(numbered(0, 5), f"{tmp_path}/k=1/")
+    with monkeypatch.context() as patch, pytest.raises(FileError):
+        fail_after(patch, 1)
+        save(numbered(5, 9), tmp_path / "k=1", mode="overwrite")
+    save(numbered(9, 11), tmp_path, mode="overwrite")
+    assert open_dataset(tmp_path, "parquet").num_rows == 2
+
+
 @pytest.mark.parametrize("removal", [None, "../mine.parquet", "README.md"])
 def test_a_marker_that_is_not_ours_removes_nothing(tmp_path, removal):
     save(numbered(0, 5), tmp_path / "mine.parquet")
     save(numbered(0, 5), tmp_path / "t" / "a.parquet")
     (tmp_path / "t" / "README.md").write_text("mine")
-    change = {"token": "1", "moves": {"a": "a.parquet"}, "removals": [removal]}
+    change = {"token": "1", "format": "parquet", "moves": {"a": "a.parquet"}, "removals": [removal]}
     (tmp_path / "t" / f"{INCOMPLETE_MARKER}-1").write_text(json.dumps(change) if removal else "")
     before = snapshot(tmp_path)
     with pytest.raises(FileError, match="delete the marker"):
