@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 
 from ...memory.errors import DTypeError
-from .nesting import compacted, contains, dictionaries, is_view
+from .nesting import compacted, contains, dictionaries, is_view, with_null_indices
 
 # A column of a batch costs about a kilobyte however few rows it has, so tiny batches are merged.
 _TINY_BYTES = 1 << 14
@@ -23,6 +23,21 @@ class Group:
     rows: int = 0
     nbytes: int = 0
     _tiny_run: int = 0
+    # For each dictionary: its latest values, and a bound on how many distinct ones the group has.
+    _dictionaries: dict[int, tuple[pa.Array, int]] = field(default_factory=dict)
+
+    def admit(self, coded: list[pa.DictionaryArray]) -> bool:
+        """Count the dictionaries that are new, and tell whether all values fit the indices."""
+        fits = True
+        for number, array in enumerate(coded):
+            latest, count = self._dictionaries.get(number, (None, 0))
+            if latest is None or not latest.equals(array.dictionary):
+                count += len(array.dictionary)
+                self._dictionaries[number] = array.dictionary, count
+                if latest is not None:
+                    self.nbytes += array.dictionary.nbytes
+                    fits &= count < 1 << (array.type.index_type.bit_width - 1)
+        return fits
 
     def add(self, batch: pa.RecordBatch, nbytes: int) -> None:
         self.batches.append(batch)
@@ -48,41 +63,42 @@ def regroup(
     """Groups of about `max_bytes`, and never none. Without `max_rows`, no batch is split."""
     group, is_first = Group(), True
     coded = [i for i, type in enumerate(schema.types) if contains(type, pa.types.is_dictionary)]
-    viewed = [i for i, type in enumerate(schema.types) if contains(type, is_view)]
-    for batch in batches:
-        if batch.num_rows == 0:
-            continue
-        batch = _conformed(batch, schema)
-        for index in viewed:
-            batch = batch.set_column(index, schema.field(index), compacted(batch.column(index)))
-        row_bytes = max(_own_bytes(batch, coded, group) / batch.num_rows, 1)
+    for batch in _prepared(batches, schema):
+        arrays = [array for index in coded for array in dictionaries(batch.column(index))]
+        # Batches mostly share their dictionaries, so those are no part of a row's size.
+        nbytes = batch.nbytes - sum(array.dictionary.nbytes for array in arrays)
+        row_bytes = max(nbytes / batch.num_rows, 1)
+        # Merging would copy a batch that is large enough as it is.
+        stands_alone = max_rows is None and nbytes >= max_bytes
         start = 0
         while start < batch.num_rows:
-            rows = batch.num_rows - start
-            if max_rows is not None:
-                room = int((max_bytes - group.nbytes) / row_bytes) + 1
-                rows = min(rows, room, max_rows - group.rows)
-            elif group.rows and rows * row_bytes >= max_bytes:
-                # Merging would copy a batch that is large enough as it is.
-                yield group
-                group = Group()
-            group.add(batch.slice(start, rows), int(rows * row_bytes))
-            start += rows
-            if group.nbytes >= max_bytes or group.rows == max_rows:
+            fits = group.admit(arrays) and group.nbytes < max_bytes and not stands_alone
+            if fits or not group.rows:
+                rows = batch.num_rows - start
+                if max_rows is not None:
+                    room = int((max_bytes - group.nbytes) / row_bytes) + 1
+                    rows = min(rows, room, max_rows - group.rows)
+                group.add(batch.slice(start, rows), int(rows * row_bytes))
+                start += rows
+            if not fits or group.nbytes >= max_bytes or group.rows == max_rows:
                 yield group
                 group, is_first = Group(), False
     if group.rows or is_first:
         yield group
 
 
-def _own_bytes(batch: pa.RecordBatch, coded: list[int], group: Group) -> int:
-    """The size of a batch, without the dictionaries that it shares with the batch before."""
-    nbytes: int = batch.nbytes
-    before = group.batches[-1] if group.batches else batch
-    for index in coded:
-        pairs = zip(dictionaries(batch[index]), dictionaries(before[index]), strict=True)
-        nbytes -= sum(values.nbytes for values, earlier in pairs if values.equals(earlier))
-    return nbytes
+def _prepared(batches: Iterable[pa.RecordBatch], schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+    """The batches that have rows, in a form that can be measured and merged."""
+    fixes = {i: compacted for i, type in enumerate(schema.types) if contains(type, is_view)}
+    fixes |= {
+        i: with_null_indices for i, type in enumerate(schema.types) if pa.types.is_dictionary(type)
+    }
+    for batch in batches:
+        if batch.num_rows:
+            batch = _conformed(batch, schema)
+            for index, fix in fixes.items():
+                batch = batch.set_column(index, schema.field(index), fix(batch.column(index)))
+            yield batch
 
 
 def _conformed(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:

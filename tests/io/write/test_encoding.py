@@ -177,6 +177,32 @@ def test_extension_metadata_is_never_deserialized(tmp_path, format):
         assert load(part, format).to_pylist() == table.to_pylist()
 
 
+@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("type", [pa.string(), pa.string_view()])
+def test_dictionaries_with_nulls_and_views(tmp_path, format, type):
+    chunks = [
+        pa.DictionaryArray.from_arrays([2, 1, None, 0], pa.array([word, None, "c"], type))
+        for word in "ab"
+    ]
+    table = pa.table({"d": pa.chunked_array(chunks)})
+    save(table, tmp_path / "t", format)
+    assert load(tmp_path / "t", format).to_pylist() == table.to_pylist()
+
+
+def test_a_row_group_holds_no_more_categories_than_its_indices_can(tmp_path):
+    indices = pa.array(range(100), pa.int8())
+    chunks = [
+        pa.DictionaryArray.from_arrays(indices, [f"{word}{i}" for i in range(100)])
+        for word in "aab"
+    ]
+    table = pa.table({"d": pa.chunked_array(chunks)})
+    save(table, tmp_path / "t")
+    assert pq.read_metadata(tmp_path / "t").num_row_groups == 2
+    assert load(tmp_path / "t").to_pylist() == table.to_pylist()
+    with pytest.raises(FileError, match="larger index type"):
+        save(table, tmp_path / "t", "ipc")
+
+
 def test_a_large_shared_dictionary_does_not_shrink_row_groups(tmp_path):
     words = pa.array([f"{i:100}" for i in range(2000)])
     table = pa.table({"d": pa.DictionaryArray.from_arrays(pa.array(range(2000)), words)})
