@@ -14,7 +14,7 @@ import pyarrow as pa
 from ..memory.columns import RawType
 from ..memory.columns.rawtype import member_field
 from ..memory.columns.unify import unify
-from ..memory.columns.withheld import read_schema, with_extensions
+from ..memory.columns.withheld import read_schema
 from ..memory.errors import ColumnError, DTypeError, FileError, ShapeError
 from . import hive
 from .column_source import ColumnSource, IpcColumnSource
@@ -116,7 +116,7 @@ class Dataset:
         return pa.schema([self.column_type((name,)).field for name in names], self._metadata)
 
     def column(self, path: Path) -> ColumnSource:
-        """A column, or a member of a struct column. Types in conflict raise only once it is used."""
+        """A column, or a member of a struct column. Types in conflict raise only when used."""
         kind = IpcColumnSource if isinstance(self.shards[0], IpcShard) else ColumnSource
         return kind(self, tuple(path))
 
@@ -127,12 +127,10 @@ class Dataset:
             field = fields.get(path[0])
             try:
                 for name in path[1:]:
-                    field = None if field is None else with_extensions(member_field(field, name))
+                    field = None if field is None else member_field(field, name)
             except ColumnError:
                 field = None
-            types.append(
-                None if field is None else RawType(field.with_name(".".join(path)), origin=file)
-            )
+            types.append(None if field is None else RawType(field, origin=file))
         return types
 
     def column_type(self, path: Path) -> RawType:

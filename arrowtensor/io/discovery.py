@@ -215,7 +215,7 @@ def _glob(listing: Listing, base: str, patterns: list[str]) -> Iterator[Entry]:
 
 
 def _select(listing: Listing, entries: list[Entry], format: str) -> list[StoredFile]:
-    """A file is data if its suffix says so, even if it is damaged, or else if its first bytes do."""
+    """A file is data if its suffix says so, damaged or not, or else if its first bytes do."""
     files, unsure = [], []
     for entry in entries:
         if _NOT_DATA.fullmatch(entry.name):

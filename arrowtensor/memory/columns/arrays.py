@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from itertools import pairwise
 
 import numpy as np
@@ -19,6 +20,7 @@ _LIST_MAKERS = {
     pa.ListViewType: pa.list_view,
     pa.LargeListViewType: pa.large_list_view,
 }
+LIST_VIEWS = (pa.ListViewType, pa.LargeListViewType)
 _UNVIEWED = {pa.string_view().id: pa.large_string(), pa.binary_view().id: pa.large_binary()}
 
 
@@ -130,10 +132,12 @@ def take(array: pa.Array, indices: pa.Array) -> pa.Array:
         pass
     if isinstance(array, pa.ExtensionArray):
         return pa.ExtensionArray.from_storage(array.type, take(array.storage, indices))
-    try:
-        return simplified(array).take(indices).cast(array.type)
-    except pa.ArrowNotImplementedError:
-        return _take_runs(array, indices)
+    if not has_list_view(array.type):  # those cannot be cast
+        with suppress(pa.ArrowNotImplementedError):
+            # Joining drops the children that a slice leaves out, which a cast would convert too.
+            simple = pa.concat_arrays([array]).cast(simple_type(array.type))
+            return simple.take(indices).cast(array.type)
+    return _take_runs(array, indices)
 
 
 def member(struct: pa.Array, name: str) -> pa.Array:
@@ -159,18 +163,20 @@ def with_fields(type_: pa.DataType, fields: list[pa.Field]) -> pa.DataType:
     return _LIST_MAKERS[type(type_)](fields[0]) if is_list(type_) else type_
 
 
-def simplified(array: pa.Array) -> pa.Array:
-    """A copy that holds no other rows' data, and no string views or extension types."""
-    # Joining drops the children that a slice leaves out, which a cast would convert too.
-    array, type_ = pa.concat_arrays([array]), _simple_type(array.type)
-    return array if type_ == array.type else array.cast(type_)
-
-
-def _simple_type(type_: pa.DataType) -> pa.DataType:
+def simple_type(type_: pa.DataType) -> pa.DataType:
+    """The type with no extension types and no views, of strings or lists, at any depth."""
     if isinstance(type_, pa.BaseExtensionType):
-        return _simple_type(type_.storage_type)
-    fields = [field.with_type(_simple_type(field.type)) for field in fields_of(type_)]
+        return simple_type(type_.storage_type)
+    fields = [field.with_type(simple_type(field.type)) for field in fields_of(type_)]
+    if isinstance(type_, LIST_VIEWS):
+        return pa.large_list(fields[0])
     return _UNVIEWED.get(type_.id) or with_fields(type_, fields)
+
+
+def has_list_view(type_: pa.DataType) -> bool:
+    """Whether there is a list view at any depth."""
+    type_ = plain_type(type_)
+    return isinstance(type_, LIST_VIEWS) or any(has_list_view(f.type) for f in fields_of(type_))
 
 
 def _take_runs(array: pa.Array, indices: pa.Array) -> pa.Array:

@@ -94,8 +94,8 @@ def _decode_chunk(chunk: Chunk, dtype: RawType, shape: tuple[int, ...]) -> Block
         name, found = dtype.field.name, unpacked.shape_of(row)
         fault = "holds lists of different lengths" if found == shape else f"has shape {found}"
         raise ShapeError(
-            f"{unpacked.name(row)} {fault}, but the column's rows have shape {shape}; for rows that "
-            f'differ use table.ragged("{name}") or table.padded("{name}", shape)'
+            f"{unpacked.name(row)} {fault}, but the column's rows have shape {shape}; "
+            f'for rows that differ use table.ragged("{name}") or table.padded("{name}", shape)'
         )
     return arrange(unpacked.elements(), chunk.size, shape, layout)
 

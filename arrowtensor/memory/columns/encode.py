@@ -1,4 +1,4 @@
-"""Blocks as Arrow columns. What is written here is a stored format: old files must stay readable."""
+"""Blocks as Arrow columns. These layouts are a stored format: old files must stay readable."""
 
 from __future__ import annotations
 

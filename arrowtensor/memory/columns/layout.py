@@ -119,6 +119,8 @@ def _layout(field: pa.Field, depth: int) -> Layout:
         return _list_layout(type_, _checked(tag_of(field)), _layout(type_.value_field, depth + 1))
     if depth == 0 and (found := struct_kind(type_)):
         return _struct_layout(type_, _checked(tag_of(field)), *found)
+    if isinstance(field.type, pa.Bool8Type):
+        return Layout(np.dtype(bool))
     if pa.types.is_null(type_):
         return Layout(np.dtype(float))
     try:

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from ..buffers import Array
 from ..errors import ShapeError
-from .arrays import from_block, is_list, null_mask, plain, take, to_block, validity
+from .arrays import LIST_VIEWS, from_block, is_list, null_mask, plain, take, to_block, validity
 
 _MAX_SMALL_OFFSET = 2**31 - 1
 
@@ -132,7 +132,7 @@ def join(type_: pa.DataType, level: Level, items: pa.Array) -> pa.Array:
                 )
             offsets = offsets.astype(np.int32)
         buffers.append(pa.py_buffer(offsets))
-        if isinstance(type_, pa.ListViewType | pa.LargeListViewType):
+        if isinstance(type_, LIST_VIEWS):
             buffers.append(pa.py_buffer(np.diff(offsets)))
     return pa.Array.from_buffers(type_, level.size, buffers, children=[items])
 

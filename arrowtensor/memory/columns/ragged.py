@@ -15,6 +15,7 @@ from ..errors import ShapeError
 from ..strings import Strings
 from .arrays import to_block
 from .decode import arrange, join_blocks
+from .layout import MAX_ROW_ELEMENTS
 from .raw import RawColumn
 from .unpack import Unpacked, as_elements
 from .values import fitted
@@ -58,6 +59,8 @@ def padded(column: RawColumn, shape: Sequence[int], value: Any = 0) -> Block:
     pad = fitted(value, layout.dtype, label)
     if pad.ndim:
         raise ShapeError(f"{label} is padded with a scalar, got a value of shape {pad.shape}")
+    if min(shape, default=0) < 0 or math.prod(n or 1 for n in shape) > MAX_ROW_ELEMENTS:
+        raise ShapeError(f"{label} needs a shape of 0 to {MAX_ROW_ELEMENTS} elements, got {shape}")
     if layout.shape is not None and len(layout.shape) != len(shape):
         raise ShapeError(f"{label} has rows of {len(layout.shape)} axes, got the shape {shape}")
     blocks = [_pad(Unpacked(chunk, column.dtype), shape, pad) for chunk in column.chunks]

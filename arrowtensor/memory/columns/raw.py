@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from ..buffers import Array
 from ..errors import BoundsError
-from .arrays import from_block, member, simplified, take
+from .arrays import from_block, has_list_view, member, simple_type, take
 from .lists import conform, nest, uniform_levels
 from .rawtype import RawType
 
@@ -53,6 +53,9 @@ class Chunk(NamedTuple):
             values = values.take(indices, axis=0)
         else:
             values = take(values, from_block(indices))
+            # Taken list views still hold the rows left out, which a writer would then store.
+            if has_list_view(values.type):
+                values = conform(conform(values, simple_type(values.type)), values.type)
         return Chunk(values, 0, len(indices), *self.origins(indices))
 
     def with_values(self, values: Any) -> Chunk:
@@ -200,14 +203,15 @@ class RawColumn:
         return self.from_chunks(chunks, dtype)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # A slice would carry its parent's whole buffers, and some extension types do not pickle.
-        chunks = [
-            chunk.with_values(
-                chunk.values if isinstance(chunk.base, np.ndarray) else simplified(chunk.values)
-            )
-            for chunk in self.chunks
-        ]
+        chunks = [chunk.with_values(_compact(chunk.values)) for chunk in self.chunks]
         return RawColumn.from_chunks, (chunks, self.dtype)
+
+
+def _compact(values: Any) -> Any:
+    """A slice would pickle its parent's whole buffers, and some extension types do not pickle."""
+    if isinstance(values, np.ndarray):
+        return values
+    return pa.concat_arrays([conform(values, simple_type(values.type))])
 
 
 def _continues(last: Chunk, chunk: Chunk) -> bool:

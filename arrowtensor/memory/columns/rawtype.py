@@ -11,7 +11,7 @@ import pyarrow as pa
 from ..errors import ArrowTensorError, ColumnError
 from .arrays import fields_of, is_list, plain_type
 from .layout import Layout, layout_of
-from .withheld import read_schema
+from .withheld import read_schema, with_extensions
 
 _GUESSED_LIST_LENGTH = 64
 _GUESSED_ITEM_BYTES = 32
@@ -61,7 +61,7 @@ class RawType:
             raise type(self.conflict)(*self.conflict.args)
 
     def child(self, name: str) -> RawType:
-        """The type of a struct's member."""
+        """The type of a struct's member, named by its dotted path."""
         return RawType(member_field(self.field, name), origin=self.origin, conflict=self.conflict)
 
     def __eq__(self, other: object) -> bool:
@@ -91,7 +91,8 @@ def member_field(field: pa.Field, name: str) -> pa.Field:
         found = "several members" if name in names else "no member"
         raise ColumnError(f'column "{field.name}" has {found} "{name}"; its type is {type_}')
     member = type_.field(name)
-    return member.with_nullable(member.nullable or field.nullable)
+    member = member.with_nullable(member.nullable or field.nullable)
+    return with_extensions(member.with_name(f"{field.name}.{name}"))
 
 
 def has_fixed_size(type_: pa.DataType) -> bool:

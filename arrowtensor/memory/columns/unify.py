@@ -48,28 +48,18 @@ def _tensor_layout(dtype: RawType) -> Layout | None:
 def _merge(first: RawType, second: RawType) -> pa.Field:
     a, b = first.field, second.field
     if pa.types.is_null(a.type) or pa.types.is_null(b.type):
-        return (b if pa.types.is_null(a.type) else a).with_nullable(True)
+        return _merge_fields(a, b)
     one, two = _tensor_layout(first), _tensor_layout(second)
     if one == two and a.type.equals(b.type, check_metadata=True):
         return a.with_nullable(a.nullable or b.nullable)
     try:
-        if one is None or two is None:
-            return _merge_fields(a, b)
-        if one.kind != two.kind or (one.kind != "lists" and one.permutation != two.permutation):
-            raise _Mismatch
-        if one.kind == "lists":
+        if one and two and one.kind == two.kind == "lists":
             shape = _merge_shapes(first, second)
             if not (one.is_nested and two.is_nested):
                 return _merge_tensors(first, second, shape)
-        elif one.permutation and a.type != b.type:
+        elif one and two and (one.kind != two.kind or one.permutation or two.permutation):
             raise _Mismatch
-        merged = _merge_fields(a, b)
-        same_storage = plain_type(a.type) == plain_type(b.type) == merged.type
-        if one == two and same_storage and a.type.num_fields == merged.type.num_fields:
-            return merged.with_metadata(a.metadata or {})
-        if one.permutation:
-            raise _Mismatch
-        return merged
+        return _merge_fields(a, b)
     except _Mismatch:
         raise DTypeError(
             f'column "{a.name}" is {a.type} in {first.origin} but {b.type} in {second.origin}, '
@@ -103,6 +93,8 @@ def _merge_tensors(first: RawType, second: RawType, shape: Declared) -> pa.Field
     if len(first.layout.shape or ()) != len(second.layout.shape or ()):
         raise _Mismatch
     type_ = _merge_fields(_element(first.field), _element(second.field)).type
+    if is_complex(_element(first.field)) and not is_complex(pa.field("", type_)):
+        type_ = complex_type(type_.value_type)  # it was a tag on the field
     if len(first.layout.levels) == len(second.layout.levels) == 1 and None not in shape:
         type_ = pa.fixed_shape_tensor(type_, shape)
     else:
@@ -162,23 +154,20 @@ def _merge_types(a: pa.DataType, b: pa.DataType) -> pa.DataType:
 
 def _merge_members(a: pa.Field, b: pa.Field) -> pa.Field:
     """Inside another type only widths may differ: nothing there reorders or regroups elements."""
-    if is_complex(a) or is_complex(b):
-        return _merge_fields(a, b)
     try:
         one, two = _tensor_layout(RawType(a)), _tensor_layout(RawType(b))
-        if one and two and not (one.is_nested and two.is_nested):
-            if (one.levels, one.permutation) != (two.levels, two.permutation) or one.permutation:
-                return _same_or_mismatch(a, b, one == two)
-            return _merge(RawType(a), RawType(b))
+        if not (one and two) or (one.is_nested and two.is_nested):
+            return _merge_fields(a, b)
+        if one == two and a.type == b.type:
+            return a.with_nullable(a.nullable or b.nullable)
+        if one.permutation or two.permutation or (one.kind == "lists" and one.levels != two.levels):
+            raise _Mismatch
+        merged = _merge(RawType(a), RawType(b))
+        if one.kind == "lists" and RawType(merged).layout.levels != one.levels:
+            raise _Mismatch
+        return merged
     except ArrowTensorError:
         raise _Mismatch from None
-    return _merge_fields(a, b)
-
-
-def _same_or_mismatch(a: pa.Field, b: pa.Field, is_same_layout: bool) -> pa.Field:
-    if not is_same_layout or a.type != b.type:
-        raise _Mismatch
-    return a.with_nullable(a.nullable or b.nullable)
 
 
 def _promote(a: pa.DataType, b: pa.DataType) -> pa.DataType:

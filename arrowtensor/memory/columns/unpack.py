@@ -60,8 +60,8 @@ class Unpacked:
             self._reject(level.each > rank, f"has more than the {rank} axes that its type declares")
             shapes = np.ones((count, rank), np.int64)
             given = np.arange(rank) < level.each[:, None]
-            missing = null_mask(lengths)
-            shapes[given] = np.where(False if missing is None else missing, -1, to_block(lengths))
+            missing, lengths = null_mask(lengths), to_block(lengths).astype(np.int64)
+            shapes[given] = lengths if missing is None else np.where(missing, -1, lengths)
             if declared:
                 self._reject(level.each < rank, f"lacks some of the {rank} axes of its type")
             elif not given.all():
@@ -142,7 +142,7 @@ class Unpacked:
                 )
 
     def row_shapes(self) -> tuple[Array, Array]:
-        """Each row's stored shape, going by its first lists, and whether its other lists differ."""
+        """Each row's stored shape, going by its longest lists, and whether its lists differ."""
         count = self.chunk.size
         columns, uneven, rows = [], np.zeros(count, bool), np.arange(count)
         for depth, (level, axes) in enumerate(zip(self.levels, self.axes, strict=False)):
@@ -150,8 +150,7 @@ class Unpacked:
                 rows = self.levels[depth - 1].spread(rows)
             for lengths, declared in zip(axes, self._declared(depth), strict=False):
                 column = np.full(count, declared or 0)
-                firsts = np.flatnonzero(np.diff(rows, prepend=-1))
-                column[rows[firsts]] = np.broadcast_to(lengths, level.size)[firsts]
+                np.maximum.at(column, rows, lengths)
                 uneven[rows[column[rows] != lengths]] = True
                 columns.append(column)
         return np.array(columns, np.int64).reshape(len(columns), count).T, uneven
