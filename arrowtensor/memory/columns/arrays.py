@@ -134,9 +134,7 @@ def take(array: pa.Array, indices: pa.Array) -> pa.Array:
         return pa.ExtensionArray.from_storage(array.type, take(array.storage, indices))
     if not has_list_view(array.type):  # those cannot be cast
         with suppress(pa.ArrowNotImplementedError):
-            # Joining drops the children that a slice leaves out, which a cast would convert too.
-            simple = pa.concat_arrays([array]).cast(simple_type(array.type))
-            return simple.take(indices).cast(array.type)
+            return simplified(array).take(indices).cast(array.type)
     return _take_runs(array, indices)
 
 
@@ -161,6 +159,13 @@ def with_fields(type_: pa.DataType, fields: list[pa.Field]) -> pa.DataType:
     if isinstance(type_, pa.FixedSizeListType):
         return pa.list_(fields[0], type_.list_size)
     return _LIST_MAKERS[type(type_)](fields[0]) if is_list(type_) else type_
+
+
+def simplified(array: pa.Array) -> pa.Array:
+    """A copy, in its `simple_type`, that holds no other rows' data. Not for list views."""
+    # Joining drops the children that a slice leaves out, which a cast would convert too.
+    array, type_ = pa.concat_arrays([array]), simple_type(array.type)
+    return array if type_ == array.type else array.cast(type_)
 
 
 def simple_type(type_: pa.DataType) -> pa.DataType:

@@ -145,7 +145,7 @@ class Unpacked:
         """Each row's stored shape, going by its longest lists, and whether its lists differ."""
         count = self.chunk.size
         columns, uneven, rows = [], np.zeros(count, bool), np.arange(count)
-        for depth, (level, axes) in enumerate(zip(self.levels, self.axes, strict=False)):
+        for depth, axes in enumerate(self.axes):
             if depth:
                 rows = self.levels[depth - 1].spread(rows)
             for lengths, declared in zip(axes, self._declared(depth), strict=False):
