@@ -43,8 +43,8 @@ class Chunk:
         self.end: int = self.start + member(metadata, 7, int)
         if self.end > footer.data_end:
             raise Damaged("a column chunk lies outside the file")
-        if self.entries < self.rows:
-            raise Damaged("a column chunk has fewer values than its row group has rows")
+        if self.entries < self.rows or (self.entries > self.rows and not self.leaf.item_levels):
+            raise Damaged(f"a column has {self.entries} values for {self.rows} rows")
 
         self.physical: int = member(self.leaf.element, 1, int)
         # The bytes of one stored value, or 0 where they vary.

@@ -39,6 +39,7 @@ class Index:
 
     def __post_init__(self) -> None:
         self.whole = [entry for entry in self.entries if not entry.skip]
+        self.splits_rows = len(self.whole) < len(self.entries)
 
     def span(self, start: int, stop: int, whole_rows: bool = False) -> tuple[Entry, Entry]:
         """Where to begin reading these rows, and the first page after them that begins a row."""

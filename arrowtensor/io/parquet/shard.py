@@ -6,7 +6,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import pyarrow as pa
 
@@ -25,7 +25,9 @@ from .ranges import REMOTE_AHEAD, open_ranges
 from .statistics import chunk_bounds, decoded_bytes
 
 Path = tuple[str, ...]
-Batch = pa.Array | Array
+Batch: TypeAlias = pa.Array | Array
+
+_WIDE_LEAVES = 200  # opening pyarrow's reader takes time for every column of the file
 
 
 class ParquetShard:
@@ -110,13 +112,9 @@ class _GroupReader:
         self.chunks = [Chunk(file, footer, leaf, group, column.type) for leaf in column.leaves]
         self._index: Index | None = None
         self._lock = threading.Lock()
-        self._scans: list[Any] = []
-        if len(self.chunks) == 1 and self.chunks[0].is_simple:
-            chunk = self.chunks[0]
-            if chunk.depth and (chunk.dtypes or footer.is_from_duckdb):
-                self._scans = [read_dense, read_irregular]
-            elif chunk.dtypes and _is_mostly_plain(chunk):
-                self._scans = [read_dense]
+        is_simple = len(self.chunks) == 1 and self.chunks[0].is_simple
+        self._scans_pages = is_simple and _repays_scan(self.chunks[0])
+        self._reads_levels = is_simple and _needs_level_reader(self.chunks[0])
 
     @cached_property
     def decoded_bytes(self) -> int:
@@ -140,7 +138,7 @@ class _GroupReader:
         # The pages of several leaves do not begin at the same rows.
         if len(self.chunks) != 1 or not self._rows:
             return []
-        return self._indexed(Meter()).cuts(whole_rows=not self._scans)
+        return self._indexed(Meter()).cuts(whole_rows=not self._scans_pages)
 
     def held_bytes(self) -> int:
         stored = sum(chunk.end - chunk.start for chunk in self.chunks)
@@ -154,8 +152,14 @@ class _GroupReader:
 
     def read(self, start: int, stop: int, meter: Meter) -> Iterator[Batch]:
         """Each reader takes over at the row where the one before it gave up."""
-        for scan in self._scans:
-            first, last = self._index_for(start, stop, meter).span(start, stop)
+        scans: list[Any] = [read_dense] if self._scans_pages else []
+        if self._reads_levels or (self._scans_pages and self.chunks[0].depth):
+            scans.append(read_irregular)
+        for scan in scans:
+            index = self._index_for(start, stop, meter)
+            if scan is read_irregular and not self._reads_levels and not index.splits_rows:
+                break  # pyarrow is quicker, where it can begin at any page
+            first, last = index.span(start, stop)
             if not first.row:
                 first = first._replace(offset=self.chunks[0].start)  # with the dictionary
             with open_ranges(self._file, meter, last.offset) as ranges, suppress(Unsuited):
@@ -182,6 +186,17 @@ class _GroupReader:
             )
 
 
-def _is_mostly_plain(chunk: Chunk) -> bool:
-    """pyarrow is as quick as the page scan on flat columns of dictionary codes, nulls or bits."""
-    return chunk.physical != BOOLEAN and chunk.size >= chunk.entries * chunk.width
+def _repays_scan(chunk: Chunk) -> bool:
+    """Lists of numbers do. pyarrow is as quick on flat columns of codes, nulls or bits."""
+    if chunk.dtypes is None or chunk.depth:
+        return chunk.dtypes is not None
+    is_mostly_plain = chunk.physical != BOOLEAN and chunk.size >= chunk.entries * chunk.width
+    has_dictionary = chunk.start < chunk.data_start
+    return is_mostly_plain and (not has_dictionary or len(chunk.footer.leaves) > _WIDE_LEAVES)
+
+
+def _needs_level_reader(chunk: Chunk) -> bool:
+    """pyarrow fails on DuckDB's NULL arrays and, up to version 25, on null fixed-size lists."""
+    if not chunk.depth or chunk.statistics.get(3) == 0:
+        return False
+    return chunk.footer.is_from_duckdb or (chunk.dtypes is not None and any(chunk.lengths))

@@ -59,8 +59,8 @@ def varint(number: int) -> bytes:
 
 def member(fields: Any, number: int, kind: type, default: Any = None) -> Any:
     """Field `number` of a struct, which must be a `kind`. Required unless it has a default."""
-    value = fields.get(number, default) if type(fields) is dict else None
-    if type(value) is not kind or (kind is int and value < 0):
+    value: Any = fields.get(number, default) if type(fields) is dict else None
+    if type(value) is not kind or (isinstance(value, int) and value < 0):
         raise Damaged("a header or the footer has a missing, negative or mistyped field")
     return value
 

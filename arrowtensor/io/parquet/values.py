@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from ...memory.buffers import Array, allocate
 from ..stored import Damaged
-from .chunk import BOOLEAN, Chunk
+from .chunk import BOOLEAN, INT32, Chunk
 from .decode import BATCH_VALUES, decode, value_bytes
 from .pages import BYTE_STREAM_SPLIT, DICTIONARY, DICTIONARY_CODED, PLAIN, Body, Page, walk
 from .ranges import Ranges
@@ -28,6 +28,8 @@ class Values:
         self._chunk, self._ranges = chunk, ranges
         self._dictionary: tuple[Bytes, int] | None = None
         self.unit = chunk.width if chunk.dtypes else 1  # the length of one value in a piece
+        # pyarrow looks float16 up far more slowly than int32, so that dictionary is widened.
+        self._is_half = self.unit == 2
         element = chunk.leaf.element
         self._element = {1: chunk.physical, 2: chunk.width} if chunk.dtypes else element
 
@@ -69,13 +71,17 @@ class Values:
     def _decoded(self, body: Body, at: int, count: int, start: int, stop: int) -> Iterator[Piece]:
         page, unit, done = body.page, self.unit, 0
         data = body.read(at, page.size)
-        dictionary = self._needed_dictionary() if page.encoding in DICTIONARY_CODED else None
-        for batch in decode(self._element, page.encoding, [data], count, dictionary):
+        element, dictionary = self._element, None
+        if page.encoding in DICTIONARY_CODED:
+            dictionary = self._needed_dictionary()
+            element = {1: INT32} if self._is_half else element
+        for batch in decode(element, page.encoding, [data], count, dictionary):
             low, high = max(0, start - done), stop - done
             if low < len(batch):
-                yield (value_bytes(batch) if self._chunk.dtypes else batch)[
-                    low * unit : high * unit
-                ]
+                piece = value_bytes(batch) if self._chunk.dtypes else batch
+                if element is not self._element:
+                    piece = piece.view("<i4").astype("<u2").view(np.uint8)
+                yield piece[low * unit : high * unit]
             done += len(batch)
             if done >= stop:
                 return
@@ -94,7 +100,10 @@ class Values:
     def _load_dictionary(self, ranges: Ranges, page: Page) -> None:
         if page.offset != self._chunk.start or page.entries > page.size * 8:
             raise Damaged("a dictionary page is misplaced, or shorter than its header says")
-        self._dictionary = Body(self._chunk, ranges, page).read(0, page.size), page.entries
+        data: Bytes = Body(self._chunk, ranges, page).read(0, page.size)
+        if self._is_half:
+            data = np.frombuffer(data, "<u2", len(data) // 2).astype("<i4").tobytes()
+        self._dictionary = data, page.entries
 
 
 class Queue:

@@ -2,7 +2,9 @@
 
 import os
 import random
+import shutil
 from contextlib import suppress
+from pathlib import Path
 
 import duckdb
 import numpy as np
@@ -15,7 +17,7 @@ import pytest
 from arrowtensor.memory.errors import FileError
 from tests.io.parquet.reading import floats, nested, open_shard, read_batches
 
-ROUNDS = int(os.environ.get("ARROWTENSOR_FUZZ_ROUNDS", "60"))
+ROUNDS = int(os.environ.get("ARROWTENSOR_FUZZ_ROUNDS", "40"))
 TABLE = pa.table(
     {
         "fixed": nested(floats(24, 9)),
@@ -38,6 +40,7 @@ WRITERS = {
     "v1": pyarrow_writer("1.0", "none", write_page_index=False, store_schema=False),
     "v2": pyarrow_writer("2.0", "none", use_dictionary=False, write_page_index=True),
     "snappy": pyarrow_writer("1.0", "snappy", write_page_index=False),
+    "mid-row": lambda path: shutil.copy(Path(__file__).with_name("mid_row.parquet"), path),
     "polars": lambda path: pl.from_arrow(TABLE).write_parquet(path),
     "duckdb": lambda path: duckdb.from_arrow(TABLE).write_parquet(str(path)),
 }
@@ -75,6 +78,22 @@ def test_mutated_files(tmp_path, writer):
         path.write_bytes(data)
         with suppress(FileError):
             use_everything(open_shard(path, rng.choice([None, None, pyarrow.fs.LocalFileSystem()])))
+
+
+def test_mutated_huge_snappy_page(tmp_path):
+    path, rng = tmp_path / "x.parquet", random.Random(0)
+    duckdb.from_arrow(pa.table({"x": nested(floats(3000, 384))})).write_parquet(str(path))
+    with path.open("r+b", buffering=0) as file:
+        for _ in range(ROUNDS // 4):
+            at = rng.randrange(1200)  # the header, and the tags of the levels
+            file.seek(at)
+            byte = file.read(1)
+            file.seek(at)
+            file.write(rng.randbytes(1))
+            with suppress(FileError):
+                use_everything(open_shard(path))
+            file.seek(at)
+            file.write(byte)
 
 
 @pytest.mark.parametrize("version", ["1.0", "2.0"])

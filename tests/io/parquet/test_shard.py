@@ -1,11 +1,14 @@
 """The reader against pyarrow's, and against the files of other writers."""
 
+import io
 import itertools
 import math
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import duckdb
+import fsspec
 import numpy as np
 import polars as pl
 import pyarrow as pa
@@ -128,7 +131,7 @@ def test_dense_rows_are_scanned_in_parts(tmp_path, write, shape):
     assert len(cuts) >= 5
     part = read_batches(shard, cuts[3], cuts[4], meter=meter)
     np.testing.assert_array_equal(np.concatenate(part), values[cuts[3] : cuts[4]])
-    assert meter.bytes_read < 1.3 * (1 << 20)
+    assert meter.bytes_read < 2.2 * (1 << 20)  # two pages, if a row lies across them
     assert shard.reader_bytes(("x",), 0) < 8 << 20
     assert shard.column_bytes(("x",), 0) == values.nbytes
 
@@ -169,13 +172,29 @@ def test_duckdb_null_arrays(tmp_path, type_, rows, version):
     assert read_rows(shard, 1, column=("s", "x")) == expected[1:]
 
 
-def test_a_late_null_row_costs_one_more_page(tmp_path):
-    values, path = floats(6000, 128), tmp_path / "x.parquet"
-    array = nested(values).take(pa.array(np.arange(6000), mask=np.arange(6000) == 5000))
+def test_polars_null_arrays(tmp_path):
+    rows = [[[1, 2], [3, 4]], None, [None, [5, None]], [[6, 7], [8, 9]]] * 3
+    pl.DataFrame({"x": rows}, {"x": pl.Array(pl.Int16, (2, 2))}).write_parquet(tmp_path / "x")
+    assert read_rows(open_shard(tmp_path / "x"), 1) == rows[1:]
+
+
+@pytest.mark.parametrize("name", ["fixed", "lists", "ragged", "nulls", "text"])
+def test_pages_that_end_mid_row(name):
+    """pyarrow 21 wrote this file, with a page for every 16 values. Newer versions split no rows."""
+    path = Path(__file__).with_name("mid_row.parquet")
+    expected, shard = pq.ParquetFile(path).read()[name].to_pylist(), open_shard(path)
+    for start, stop in itertools.combinations(range(0, len(expected) + 1, 2), 2):
+        assert read_rows(shard, start, stop, (name,)) == expected[start:stop]
+
+
+def test_a_late_null_does_not_restart_the_read(tmp_path):
+    values, path = floats(6000 * 128), tmp_path / "x.parquet"
+    values = pa.array(values, mask=np.arange(len(values)) == 5000 * 128)
+    array = pa.ListArray.from_arrays(np.arange(6001) * 128, values)
     pq.write_table(pa.table({"x": array}), path, data_page_size=1 << 16, use_dictionary=False)
     meter = Meter()
     batches = read_batches(open_shard(path), meter=meter)
-    assert isinstance(batches[0], np.ndarray)
+    assert meter.readers == {"pages", "pyarrow"}
     found = [nested(b, array.type) if isinstance(b, np.ndarray) else b for b in batches]
     assert pa.chunked_array([part.cast(array.type) for part in found]) == pa.chunked_array([array])
     assert meter.bytes_read < 1.3 * path.stat().st_size
@@ -190,6 +209,46 @@ def test_a_range_of_strings_reads_only_its_pages(tmp_path):
     assert read_rows(shard, 40_000, 40_010, meter=meter) == words[40_000:40_010]
     assert meter.readers == {"pyarrow"}
     assert meter.bytes_read < 1 << 15
+
+
+class RecordingHandler(pyarrow.fs.FSSpecHandler):
+    """The local disk as an object store that records the size of each request."""
+
+    def __init__(self):
+        super().__init__(fsspec.filesystem("file"))
+        self.requests = []
+
+    def get_file_info(self, paths):
+        return pyarrow.fs.LocalFileSystem().get_file_info(paths)
+
+    def open_input_file(self, path):
+        requests = self.requests
+
+        class Recording(io.FileIO):
+            def read(self, size):
+                requests.append(size)
+                return super().read(size)
+
+        return pa.PythonFile(Recording(path), "r")
+
+
+@pytest.mark.parametrize("has_index", [True, False])
+def test_remote_reads_are_few_and_ranged(tmp_path, has_index):
+    values, path, handler = floats(8000, 64), tmp_path / "x.parquet", RecordingHandler()
+    table = pa.table({"other": nested(values), "x": nested(values)})
+    options = {"data_page_size": 1 << 13, "use_dictionary": False, "write_page_index": has_index}
+    pq.write_table(table, path, **options)
+    shard, meter = open_shard(path, pyarrow.fs.PyFileSystem(handler)), Meter()
+    assert len(handler.requests) == 1
+    np.testing.assert_array_equal(np.concatenate(read_batches(shard, meter=meter)), values)
+    assert handler.requests[1:] == [meter.bytes_read]
+    assert meter.bytes_read < 1.05 * values.nbytes
+
+    assert bool(shard.cuts(("x",), 0)) == has_index
+    handler.requests.clear()
+    assert read_rows(shard, 4000, 4010) == values[4000:4010].tolist()
+    (size,) = handler.requests
+    assert (size < 1 << 15) == has_index
 
 
 def test_struct_paths_read_their_own_leaves(tmp_path):
