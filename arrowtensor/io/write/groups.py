@@ -78,7 +78,8 @@ def regroup(
                 if max_rows is not None:
                     room = int((max_bytes - group.nbytes) / row_bytes) + 1
                     rows = min(rows, room, max_rows - group.rows)
-                group.add(batch.slice(start, rows), int(rows * row_bytes))
+                piece = batch if rows == batch.num_rows else batch.slice(start, rows)
+                group.add(piece, int(rows * row_bytes))
                 start += rows
             if not fits or group.nbytes >= max_bytes or group.rows == max_rows:
                 yield group

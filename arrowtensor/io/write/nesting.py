@@ -10,7 +10,7 @@ from ...memory.columns.arrays import (
     fields_of,
     from_block,
     null_mask,
-    simple_type,
+    simplified,
     take,
     with_fields,
 )
@@ -69,11 +69,10 @@ def _is_list_view(type: pa.DataType) -> bool:
 
 def compacted(array: pa.Array) -> pa.Array:
     """The array with only the data that its rows use, even if it has view types."""
-    # Joining drops the children that a slice leaves out, which a cast would convert too.
-    trimmed = pa.concat_arrays([array])
     if contains(array.type, _is_list_view):
-        return trimmed  # pyarrow cannot cast these
-    return trimmed.cast(simple_type(array.type)).cast(array.type)
+        # Joining is enough to trim these, and pyarrow cannot cast them.
+        return pa.concat_arrays([array])
+    return simplified(array).cast(array.type)
 
 
 def with_null_indices(array: pa.DictionaryArray) -> pa.DictionaryArray:

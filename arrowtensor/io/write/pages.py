@@ -7,7 +7,7 @@ nothing is null, the levels depend on the row count alone, and a PLAIN page is t
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -40,7 +40,7 @@ class Chunk:
     alignment: int = 1
 
 
-def dense_rows(columns: list[pa.Array]) -> list[Array] | None:
+def dense_rows(columns: Iterable[pa.Array]) -> list[Array] | None:
     """Each array as a matrix, if all are lists of numbers of one length with no nulls."""
     matrices = []
     for column in columns:

@@ -50,7 +50,7 @@ class ParquetEncoder:
     def encode(self, group: Group) -> tuple[int, list[Chunk]]:
         dense: dict[int, Chunk] = {}
         for index, name in enumerate(self._schema.names):
-            matrices = dense_rows([batch.column(index) for batch in group.batches])
+            matrices = dense_rows(batch.column(index) for batch in group.batches)
             if matrices is not None:
                 (leaf,) = self._leaves[index]
                 dense[index] = encode_chunk(matrices, name, leaf, self._codec(leaf))
