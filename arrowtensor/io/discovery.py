@@ -115,7 +115,7 @@ def discover(source: Any, format: str, filesystem: Any = None) -> list[Found]:
     if not places:
         raise FileError(f"scan_{format}: the list of files is empty; name at least one")
     is_remote = any(filesystem is not None for filesystem, _ in places)
-    groups = fetch_all(lambda place: _expand(*place, format, is_listed=True), places, is_remote)
+    groups = fetch_all(lambda at: _expand(at[0], at[1], format, True), places, is_remote)
     return [found for group in groups for found in group]
 
 

@@ -10,11 +10,12 @@ import numpy as np
 import pyarrow as pa
 
 from .. import dtypes
-from ..buffers import Array, Block, allocate
+from ..buffers import Block, allocate
 from ..errors import ShapeError
 from ..strings import Strings
 from .arrays import null_mask, plain
 from .layout import Declared, Layout
+from .lists import dense_view
 from .nulls import null_rows
 from .raw import Chunk, RawColumn
 from .rawtype import RawType
@@ -79,8 +80,9 @@ def join_blocks(blocks: list[Block], dtype: dtypes.DType, shape: tuple[int, ...]
 
 def _decode_chunk(chunk: Chunk, dtype: RawType, shape: tuple[int, ...]) -> Block:
     layout = dtype.layout
-    if isinstance(chunk.base, np.ndarray):
-        values: Array = chunk.base[chunk.start : chunk.stop]
+    base, start, stop = chunk[:3]
+    values = base[start:stop] if isinstance(base, np.ndarray) else dense_view(base, start, stop)
+    if values is not None:
         is_same = layout.is_nested and values.shape[1:] == shape == (layout.shape or ())
         if is_same or _fits(values.shape[1:], layout, shape):
             values.flags.writeable = False

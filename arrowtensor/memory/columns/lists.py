@@ -9,10 +9,12 @@ import numpy as np
 import pyarrow as pa
 
 from ..buffers import Array
+from ..dtypes import NUMERIC_DTYPES
 from ..errors import ShapeError
 from .arrays import LIST_VIEWS, from_block, is_list, null_mask, plain, take, to_block, validity
 
 _MAX_SMALL_OFFSET = 2**31 - 1
+_NUMBERS = {pa.from_numpy_dtype(d).id: d for d in NUMERIC_DTYPES if d.kind in "iuf"}
 
 
 class Level(NamedTuple):
@@ -73,6 +75,41 @@ def split_all(array: pa.Array) -> tuple[list[Level], pa.Array]:
     return levels, array
 
 
+def dense_view(array: pa.Array, start: int, stop: int) -> Array | None:
+    """Some rows as an ndarray with an axis for each level, if they are that already.
+
+    It is the common case of `split_all`, at a fraction of the cost: it builds no Arrow slices.
+    """
+    shape = [stop - start]
+    while not array.null_count and start < stop:
+        kind = type(array)
+        if kind is pa.FixedSizeListArray:
+            length, first = array.type.list_size, array.offset + start
+            start, stop = first * length, (first + stop - start) * length
+        elif kind is pa.ListArray or kind is pa.LargeListArray:
+            width = np.dtype(np.int32 if kind is pa.ListArray else np.int64)
+            skipped = (array.offset + start) * width.itemsize
+            offsets = np.frombuffer(array.buffers()[1], width, stop - start + 1, skipped)
+            start, stop, length = (
+                offsets.item(0),
+                offsets.item(-1),
+                offsets.item(1) - offsets.item(0),
+            )
+            if np.count_nonzero(offsets[1:] - offsets[:-1] != length):
+                return None
+        elif isinstance(array, pa.ExtensionArray):
+            array = array.storage
+            continue
+        elif (dtype := _NUMBERS.get(array.type.id)) is not None:
+            skipped = (array.offset + start) * dtype.itemsize
+            return np.frombuffer(array.buffers()[1], dtype, stop - start, skipped).reshape(shape)
+        else:
+            return None
+        shape.append(length)
+        array = array.values
+    return None
+
+
 def uniform_levels(shape: Sequence[int]) -> list[Level]:
     """The levels of `shape[0]` rows whose lists have the other lengths."""
     levels, count = [], shape[0]
@@ -94,7 +131,7 @@ def owners(levels: Sequence[Level], items: Any) -> Any:
 
 def nest(type_: pa.DataType, levels: Sequence[Level], items: pa.Array) -> pa.Array:
     """The inverse of `split_all`, as an array of exactly `type_`."""
-    if not levels and items.type == type_:
+    if not levels and items.type.equals(type_):
         return items
     if isinstance(type_, pa.BaseExtensionType):
         return pa.ExtensionArray.from_storage(type_, nest(type_.storage_type, levels, items))

@@ -66,7 +66,9 @@ class Unpacked:
                 self._reject(level.each < rank, f"lacks some of the {rank} axes of its type")
             elif not given.all():
                 self.ranks = level.each
-        self._reject((shapes < 0).any(axis=1), "has a negative or null length in its shape")
+        self._reject(
+            shapes.min(axis=1, initial=0) < 0, "has a negative or null length in its shape"
+        )
         sizes = np.maximum(shapes, 1).prod(axis=1, dtype=float)
         self._reject(sizes > MAX_ROW_ELEMENTS, f"passes the limit of {MAX_ROW_ELEMENTS} elements")
         for axis, length in enumerate(sum(self.layout.levels, ())):
