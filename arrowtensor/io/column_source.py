@@ -12,9 +12,10 @@ import numpy as np
 import pyarrow as pa
 
 from ..graph.source import Meter, Source
-from ..memory.columns import RawColumn, RawType
-from ..memory.columns.arrays import from_block, null_mask, plain_type, take
-from ..memory.columns.lists import conform
+from ..memory.buffers import Array
+from ..memory.columns import RawColumn, RawType, null_rows
+from ..memory.columns.arrays import from_block, plain_type, take
+from ..memory.columns.lists import conform, dense_view
 from ..memory.columns.raw import Chunk
 from ..memory.columns.rawtype import estimated_bytes, has_fixed_size
 from ..memory.columns.unify import convert
@@ -147,9 +148,11 @@ class ColumnSource(Source):
         except pa.ArrowException as error:
             raise self._misfit(f"the folder names in {self.dataset.label}", error) from None
 
-    def _constant(self, shard: int, count: int) -> pa.Array:
+    def _constant(self, shard: int, count: int) -> pa.Array | Array:
         if self._constants is None:
             return pa.nulls(count, self.dtype.field.type)
+        if (number := dense_view(self._constants, shard, shard + 1)) is not None:
+            return number.repeat(count)
         return take(self._constants, from_block(np.full(count, shard, np.int32)))
 
     def zones(self) -> Sequence[int]:
@@ -170,8 +173,8 @@ class ColumnSource(Source):
             return None
         shard, group, *_ = pieces[0]
         if not self._stored_type(shard):
-            values = self._constant(shard, 2)
-            return self._raw(values, shard, 0) if null_mask(values) is None else None
+            column = self._raw(self._constant(shard, 2), shard, 0)
+            return None if null_rows(column)[0] else column
         values = self.dataset.shards[shard].bounds(self.path, group)
         try:
             return None if values is None else self._converted(self._raw(values, shard, 0), shard)

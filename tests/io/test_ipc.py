@@ -9,6 +9,7 @@ import pyarrow.fs
 import pytest
 
 from arrowtensor.graph.source import Meter
+from arrowtensor.io import ipc
 from arrowtensor.io.dataset import open_dataset
 from arrowtensor.memory.columns import RawColumn, decode
 from arrowtensor.memory.errors import ArrowTensorError, FileError
@@ -52,6 +53,16 @@ def test_every_column_reads_back(tmp_path, new, options, is_remote):
     assert dataset.schema == TABLE.schema
     for name in TABLE.column_names:
         assert read(dataset, name, 5).to_arrow().to_pylist() == TABLE[name][5:].to_pylist()
+
+
+def test_only_the_wanted_column_of_a_remote_file_is_fetched(tmp_path, monkeypatch):
+    batch = pa.record_batch({name: np.arange(100_000) for name in "abcd"})
+    write(tmp_path / "t.arrow", [batch])
+    filesystem = pyarrow.fs.SubTreeFileSystem(str(tmp_path), pyarrow.fs.LocalFileSystem())
+    sizes, splice = [], ipc._Spliced.read
+    monkeypatch.setattr(ipc._Spliced, "read", lambda self, n: sizes.append(n) or splice(self, n))
+    assert read(open_dataset("t.arrow", "ipc", filesystem), "c").to_arrow() == batch["c"]
+    assert batch["c"].nbytes <= sum(sizes) < 1.1 * batch["c"].nbytes
 
 
 @pytest.mark.parametrize("method", ["write_ipc", "write_ipc_stream"])

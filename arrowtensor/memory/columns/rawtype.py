@@ -8,11 +8,12 @@ from typing import Any
 
 import pyarrow as pa
 
-from ..errors import ArrowTensorError, ColumnError
+from ..errors import ArrowTensorError, ColumnError, ShapeError
 from .arrays import fields_of, is_list, plain_type
 from .layout import Layout, layout_of
 from .withheld import read_schema, with_extensions
 
+MAX_TYPE_DEPTH = 100
 _GUESSED_LIST_LENGTH = 64
 _GUESSED_ITEM_BYTES = 32
 
@@ -33,6 +34,7 @@ class RawType:
         origin: str | None = None,
         conflict: ArrowTensorError | None = None,
     ) -> None:
+        _check_depth(field)
         self.field = field
         self.itemsize = max(1, math.ceil(itemsize or estimated_bytes(field.type)))
         self.origin = origin
@@ -75,6 +77,16 @@ class RawType:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _restore, (self._key, self.itemsize, self.origin, self.conflict)
+
+
+def _check_depth(field: pa.Field) -> None:
+    """Everything else that walks a type recurses."""
+    fields = [field]
+    for _ in range(MAX_TYPE_DEPTH + 1):
+        fields = [child for parent in fields for child in fields_of(plain_type(parent.type))]
+        if not fields:
+            return
+    raise ShapeError(f'column "{field.name}" nests types past the limit of {MAX_TYPE_DEPTH} deep')
 
 
 def _restore(key: bytes, *rest: Any) -> RawType:

@@ -222,9 +222,10 @@ def test_bad_metadata_is_refused(metadata, message):
         dense(raw(pa.array([[1, 2]], FLOATS), "ray.data.arrow_tensor", metadata))
 
 
-def test_deep_nesting_is_refused():
+@pytest.mark.parametrize("depth", [33, 1200])
+def test_deep_nesting_is_refused(depth):
     type_ = pa.int8()
-    for _ in range(33):
+    for _ in range(depth):
         type_ = pa.list_(type_)
     with pytest.raises(ShapeError, match="limit"):
         declared(RawType(pa.field("x", type_)))
