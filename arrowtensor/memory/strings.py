@@ -75,6 +75,11 @@ class Strings:
             self._codes = np.arange(self.size).reshape(self.shape)
         return self._codes
 
+    @property
+    def is_in_order(self) -> bool:
+        """Whether the elements are exactly the Arrow array's, with no view or write since."""
+        return self._codes is None
+
     def with_codes(self, codes: Any) -> Strings:
         """Other elements of the same pool."""
         other = object.__new__(Strings)
@@ -100,14 +105,29 @@ class Strings:
 
     def flat(self) -> pa.Array:
         """The elements in row-major order."""
-        if self._codes is None:
-            return self._pool.values
-        # Repeats can outgrow 32-bit offsets.
         values = self._pool.values
-        return (self._wide(values) if self.size > len(values) else values).take(self._codes.ravel())
+        if self._codes is None:
+            return values
+        codes = self._codes.ravel()
+        first, count = int(codes[0]) if codes.size else 0, codes.size
+        if not count or (codes[-1] == first + count - 1 and (np.diff(codes) == 1).all()):
+            return values.slice(first, count)
+        indices = pa.Array.from_buffers(pa.int64(), count, [None, pa.py_buffer(codes)])
+        # Repeats can outgrow 32-bit offsets.
+        return (self._wide(values) if count > len(values) else values).take(indices)
 
     def _wide(self, values: pa.Array) -> pa.Array:
         return values.cast(self.dtype.arrow)
+
+    def offsets_and_data(self) -> tuple[Array, pa.Buffer]:
+        """Where each element starts in the data, counted from 0, then its end; and the data."""
+        values = self._wide(self.flat())
+        if not len(values):
+            return np.zeros(1, np.int64), pa.py_buffer(b"")
+        _, offsets, data = values.buffers()
+        offsets = np.frombuffer(offsets, np.int64, len(values) + 1, 8 * values.offset)
+        first, last = int(offsets[0]), int(offsets[-1])
+        return offsets - first, data[first:last] if last else pa.py_buffer(b"")
 
     def to_objects(self) -> Array:
         """The elements as `str` or `bytes` objects."""
@@ -158,7 +178,7 @@ class Strings:
         self, function: Callable[..., Any], types: Any, args: Any, kwargs: Any
     ) -> Any:
         if function is np.concatenate and kwargs.get("axis", 0) == 0:
-            values = pa.concat_arrays([self._wide(part.flat()) for part in args[0]])
+            values = pa.concat_arrays([self._wide(each.flat()) for each in args[0]])
             return Strings(values, (sum(map(len, args[0])), *self.shape[1:]))
         parts = [p for arg in args for p in _members(arg) if isinstance(p, Strings)]
         pooled, codes = self, {id(part): part.codes for part in parts}
@@ -183,12 +203,13 @@ class Strings:
         if method != "__call__" or ufunc.__name__ not in _COMPARISONS:
             return NotImplemented
         shape = np.broadcast_shapes(*(part.shape for part in inputs))
-        operands = [
+        broadcast: Any = np.broadcast_to
+        operands: list[Any] = [
             part.flat()
             if part.shape == shape
             else part.flat()[0]
             if part.size == 1 and any(other.shape == shape for other in inputs)
-            else np.broadcast_to(part, shape).flat()
+            else broadcast(part, shape).flat()
             for part in inputs
         ]
         result = pc.call_function(ufunc.__name__, operands)

@@ -5,8 +5,9 @@ from __future__ import annotations
 import contextvars
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from . import options
@@ -40,18 +41,49 @@ def submit(threads: int, function: Callable[..., T], *args: Any) -> Future[T]:
 
 def abandon(futures: Iterable[Future[Any]]) -> None:
     """Cancel what has not started, and wait for what has."""
-    wait([future for future in futures if not future.cancel()])
+    for future in [future for future in futures if not future.cancel()]:
+        future.exception()
 
 
-def parallel_map(function: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
-    """`[function(item) for item in items]`, on all threads."""
+def parallel_map(
+    function: Callable[[Any], T], items: Iterable[Any], *, most: int | None = None
+) -> list[T]:
+    """`[function(item) for item in items]`, on all threads or on `most` of them.
+
+    The calling thread takes items too, so short jobs do not wait for a worker to wake.
+    """
     items = list(items)
-    threads = available() if len(items) > 1 else 1
-    if threads == 1:
+    threads = available()
+    helpers = min(threads, most or threads, len(items)) - 1
+    if helpers < 1:
         return [function(item) for item in items]
-    futures = [submit(threads, function, item) for item in items]
+    results: list[Any] = [None] * len(items)
+    errors: dict[int, BaseException] = {}
+    waiting = deque(enumerate(items))
+
+    def work() -> None:
+        while True:
+            try:
+                number, item = waiting.popleft()
+            except IndexError:
+                return
+            try:
+                results[number] = function(item)
+            except BaseException as error:
+                waiting.clear()
+                errors[number if isinstance(error, Exception) else -1] = error
+
+    futures = [submit(threads, work) for _ in range(helpers)]
+    _local.is_worker = True
     try:
-        wait(futures, return_when="FIRST_EXCEPTION")
-        return [future.result() for future in futures]
+        work()
     finally:
+        _local.is_worker = False
+        waiting.clear()
         abandon(futures)
+    if errors:
+        try:
+            raise errors[min(errors)]  # an interrupt, or else the one that a plain loop meets first
+        finally:
+            errors.clear()  # its traceback holds this frame
+    return results

@@ -1,0 +1,174 @@
+"""Whatever users pass, as a Tensor: no copy where the layout allows."""
+
+from __future__ import annotations
+
+import datetime
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+from ..graph import scope
+from ..memory import columns, dtypes, imports, objects
+from ..memory.buffers import Block
+from ..memory.errors import ArgumentError, DTypeError, ShapeError
+from ..memory.ownership import Owner, Storage, is_writable, read_only
+from ..ops.manipulation import STACK
+from . import dispatch
+from .tensor import DEVICE, Tensor
+
+# A Tensor, an ndarray, a Python scalar, or anything else that `asarray` takes.
+TensorLike: TypeAlias = Tensor | Any
+
+_PYTHON_VALUES = (int, float, complex, str, bytes, datetime.date, np.generic, *objects.SEQUENCES)
+_KIND_ORDER = ("b", "iu", "f", "c")
+_PROTOCOLS = ("__array__", "__dlpack__", "__arrow_c_array__", "__arrow_c_stream__")
+
+
+def check_device(function: str, device: Any) -> None:
+    """Check a `device` argument."""
+    if device is not None and device != DEVICE:
+        raise ArgumentError(f"{function}: got the device {device!r}; the only one is {DEVICE!r}")
+
+
+def is_operand(value: Any) -> bool:
+    """Whether an operator should take `value`, rather than leave the operation to it."""
+    if isinstance(value, (Tensor, *_PYTHON_VALUES)):
+        return True
+    return any(hasattr(type(value), name) for name in _PROTOCOLS)
+
+
+def operand(value: Any) -> Tensor:
+    """A function's tensor argument. A plan that records a bare array keeps a copy of it."""
+    if type(value) is Tensor:
+        return value
+    tensor, _ = convert(value, None)
+    if tensor._array is not None and not is_arrow(value):
+        (tensor._storage or Storage(tensor, Owner.TENSOR)).is_bare = True
+    return tensor
+
+
+def operand_as(value: Any, dtype: dtypes.DType) -> Tensor:
+    """An operand, where Python values take `dtype` if they are of its kind or a lower one."""
+    tensor = operand(value)
+    if isinstance(value, _PYTHON_VALUES) and not isinstance(value, np.generic):
+        rank = {kind: number for number, kinds in enumerate(_KIND_ORDER) for kind in kinds}
+        if not tensor.size or rank.get(tensor._dtype.kind, 9) <= rank.get(dtype.kind, -1):
+            return convert(value, dtype)[0].astype(dtype, copy=False)
+    return tensor
+
+
+def elementwise_operands(*values: Any) -> list[Any]:
+    """Operands for an elementwise op. Python numbers stay as they are, and so promote weakly."""
+    operands = [x if type(x) in dispatch.SCALARS else operand(x) for x in values]
+    tensors = [x for x in operands if type(x) is Tensor]
+    if not tensors:
+        return [operand(values[0]), *values[1:]]
+    times = [x._dtype for x in tensors if x._dtype.kind == "M"]
+    if times:
+        finest = np.result_type(*map(dtypes.storage_dtype, times))
+        pairs = zip(operands, values, strict=True)
+        return [x if x is value else _as_time(value, finest) for x, value in pairs]
+    return operands
+
+
+def _as_time(value: Any, other: np.dtype[Any]) -> Tensor:
+    """A bare operand that meets times, which may be an ISO string."""
+    time = operand(objects.parse_time(value) if isinstance(value, str) else value)
+    if other == "M8[ns]" and time._dtype.kind == "M" and time._array.dtype != other:
+        # NumPy would let a date beyond the range of nanoseconds wrap around.
+        ends = np.array(["1677-09-22", "2262-04-11"], time._array.dtype)
+        time._array = np.asarray(time._array.clip(*ends))
+    return time
+
+
+def asarray(value: Any, dtype: dtypes.DType | None, copy: bool | None) -> Tensor:
+    """`at.asarray`."""
+    dtype = None if dtype is None else dtypes.as_dtype(dtype)
+    tensor, is_new = (value, False) if type(value) is Tensor else convert(value, dtype)
+    tensor._check_open()
+    casts = dtype is not None and dtype != tensor._dtype
+    if copy is False and (is_new or casts):
+        raise ArgumentError(
+            f"asarray: this {type(value).__name__} needs a copy to become a tensor of "
+            f"{tensor._dtype if dtype is None else dtype}; pass copy=None to allow one"
+        )
+    if casts or (copy and not is_new):
+        with scope.scope(lazy=False):  # a recorded copy would still follow the caller's writes
+            tensor = tensor.astype(tensor._dtype if dtype is None else dtype)
+    return tensor.lazy() if scope.recording.get() and tensor is not value else tensor
+
+
+def convert(value: Any, dtype: dtypes.DType | None) -> tuple[Tensor, bool]:
+    """A tensor for anything but a Tensor, and whether its values had to be copied."""
+    if isinstance(value, np.ndarray):
+        block, found = objects.from_ndarray(value, dtype)
+        if block is value or (type(block) is np.ndarray and np.may_share_memory(block, value)):
+            return lend(block, found), False
+        return dispatch.from_block(block, found), True
+    if isinstance(value, _PYTHON_VALUES):
+        if isinstance(value, list | tuple) and _holds_tensors(value):
+            return _stack_nested(value, dtype), True
+        return dispatch.from_block(*objects.from_python(value, dtype)), True
+    if is_arrow(value):
+        return from_arrow(value)
+    return convert(_as_ndarray(value), dtype)
+
+
+def lend(array: Block, dtype: dtypes.DType) -> Tensor:
+    """A tensor over the caller's memory, which writes reach if it is writable."""
+    owner = Owner.CALLER if array.flags.writeable else Owner.BORROWED
+    return dispatch.from_block(array.view(), dtype, owner)
+
+
+def _holds_tensors(items: list[Any] | tuple[Any, ...]) -> bool:
+    return type(objects.first_leaf(items)) is Tensor or Tensor in set(map(type, items))
+
+
+def _stack_nested(items: Any, dtype: dtypes.DType | None) -> Tensor:
+    parts = [item if type(item) is Tensor else convert(item, dtype)[0] for item in items]
+    try:
+        return dispatch.apply(STACK, *parts, axis=0)
+    except ShapeError as error:
+        raise ShapeError(f"asarray: the nested items differ in shape ({error})") from None
+
+
+def is_arrow(value: Any) -> bool:
+    """Whether `value` is an Arrow column or scalar, or best taken as one."""
+    if isinstance(value, pa.Array | pa.ChunkedArray | pa.Scalar):
+        return True
+    # A frame is a matrix, and pandas would turn its NaNs into nulls.
+    is_numpy_backed = isinstance(getattr(value, "dtype", None), np.dtype)
+    has_capsule = hasattr(value, "__arrow_c_array__") or hasattr(value, "__arrow_c_stream__")
+    return has_capsule and not is_numpy_backed and not hasattr(value, "columns")
+
+
+def _as_ndarray(value: Any) -> Any:
+    if hasattr(value, "__dlpack__"):
+        try:
+            return np.from_dlpack(value)
+        except (BufferError, RuntimeError) as error:
+            raise DTypeError(f"asarray: cannot take this {type(value).__name__}: {error}") from None
+    if hasattr(value, "__array__") or hasattr(value, "__array_interface__"):
+        return np.asarray(value)
+    try:
+        return np.asarray(memoryview(value))
+    except TypeError:
+        raise DTypeError(
+            f"asarray: got {type(value).__name__}, needs a number, a string, nested sequences of "
+            "those, an array, a buffer, or an Arrow or DLPack producer"
+        ) from None
+
+
+def from_arrow(value: Any) -> tuple[Tensor, bool]:
+    """A tensor for an Arrow array or scalar, and whether its values had to be copied."""
+    if isinstance(value, pa.Scalar):
+        return from_arrow(pa.repeat(value, 1))[0][0], True
+    column = value if isinstance(value, columns.RawColumn) else imports.import_arrow(value)
+    if not isinstance(column, columns.RawColumn):
+        raise DTypeError("asarray: got a table, needs one column; use at.from_arrow(table)[name]")
+    dtype = columns.declared(column.dtype)[0]
+    block = columns.decode(column, dtype, imports.row_shape(column.dtype, [column]))
+    if is_writable(block):
+        return dispatch.from_block(block, dtype), True
+    return dispatch.from_block(read_only(block), dtype, Owner.BORROWED), False

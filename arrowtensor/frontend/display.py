@@ -1,0 +1,27 @@
+"""How tensors print. Nothing here computes."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ..memory import dtypes
+from .tensor import Tensor
+
+
+def values_text(x: Tensor, prefix: str = "") -> str:
+    """An eager tensor's values, shortened as NumPy shortens them."""
+    block = x._array
+    if x._dtype.kind not in dtypes.TEXT:
+        return np.array2string(block, separator=", ", prefix=prefix)
+    values = block.flat()
+    formatter: Any = {"all": lambda place: repr(values[int(place)].as_py())}
+    places = np.arange(block.size).reshape(block.shape)
+    return np.array2string(places, separator=", ", prefix=prefix, formatter=formatter)
+
+
+def tensor_text(x: Tensor) -> str:
+    """`repr(x)`."""
+    shown = "closed" if x.closed else "lazy" if x.is_lazy else values_text(x, "Tensor(")
+    return f"Tensor({shown}, shape={x.shape}, dtype={x.dtype})"

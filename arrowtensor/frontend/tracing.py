@@ -1,0 +1,127 @@
+"""`at.compile`: traces a function once for each signature, and runs it as one plan."""
+
+from __future__ import annotations
+
+import functools
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Iterator
+from typing import Any
+
+import numpy as np
+
+from ..graph import scope
+from ..graph.node import Node, freeze, read, substitute
+from ..graph.source import Meter, Source
+from ..memory import options
+from ..memory.buffers import Block
+from ..memory.errors import DTypeError, LazyError
+from . import conversion, dispatch, writes
+from .table import Table
+from .tensor import Tensor
+from .tensor_list import TensorList
+
+_MOST_TRACES = 256
+
+
+class _Argument(Source):
+    """Stands for a tensor argument while a function is traced."""
+
+    label = "an argument"
+
+    def __init__(self, tensor: Tensor, function: str) -> None:
+        self.shape, self.dtype, self._function = tensor._shape, tensor._dtype, function
+
+    def read(self, start: int, stop: int, meter: Meter) -> Iterator[Block]:
+        raise LazyError(
+            f"compile: {self._function} needs the value of a tensor while it is traced, as `if x > "
+            "0`, `float(x)` and `x.to_numpy()` do. Choose with at.where(condition, a, b), pass the "
+            "value as a Python number, or move that step out of the compiled function"
+        )
+
+
+def _map_tensors(function: Callable[[Tensor], Any], tree: Any) -> Any:
+    """`tree`, with `function` applied to each tensor in its tuples, lists, dicts and tables."""
+    if isinstance(tree, Tensor | np.ndarray):
+        return function(conversion.operand(tree))
+    if isinstance(tree, Table):
+        return tree._map_rows(function)
+    if isinstance(tree, TensorList):
+        empty = TensorList(tree.dtype, tree.element_shape)
+        return functools.reduce(TensorList.push_back, map(function, tree), empty)
+    if isinstance(tree, dict):
+        return {key: _map_tensors(function, value) for key, value in tree.items()}
+    if isinstance(tree, tuple | list):
+        items = [_map_tensors(function, item) for item in tree]
+        return type(tree)(*items) if hasattr(tree, "_fields") else type(tree)(items)
+    return tree
+
+
+def _signature(tree: Any) -> Hashable:
+    """What a trace depends on: shapes and dtypes, and every other argument's value."""
+    if isinstance(tree, Tensor):
+        return Tensor, tree._shape, tree._dtype
+    if isinstance(tree, dict):
+        return dict, tuple((freeze(key), _signature(value)) for key, value in tree.items())
+    if isinstance(tree, tuple | list):
+        return type(tree), tuple(map(_signature, tree))
+    if isinstance(tree, TensorList):
+        return TensorList, tree.dtype, tree.element_shape, tuple(map(_signature, tree))
+    if not isinstance(tree, Hashable | slice) or isinstance(tree, Table):
+        raise DTypeError(
+            f"compile: cannot take a {type(tree).__name__}; pass tensors, hashable values, or "
+            "tuples, lists and dicts of those"
+        )
+    return freeze(tree)
+
+
+def _leaves(tree: Any) -> tuple[Any, list[Tensor]]:
+    """`tree` with arrays as tensors, and its tensors in order."""
+    found: list[Tensor] = []
+
+    def keep(tensor: Tensor) -> Tensor:
+        found.append(tensor)
+        return tensor
+
+    return _map_tensors(keep, tree), found
+
+
+def _trace(function: Callable[..., Any], arguments: Any) -> tuple[list[Node], list[Node], Any]:
+    """The nodes that stand for the arguments, those of the results, and the results' structure."""
+    inputs: list[Node] = []
+
+    def stand_in(tensor: Tensor) -> Tensor:
+        inputs.append(read(_Argument(tensor, getattr(function, "__name__", "the function"))))
+        traced = dispatch.from_node(inputs[-1])
+        traced._viewed = writes.Viewed(None)
+        return traced
+
+    args, kwargs = _map_tensors(stand_in, arguments)
+    with scope.scope(lazy=True):
+        results, tensors = _leaves(function(*args, **kwargs))
+    return inputs, [dispatch.node_of(tensor) for tensor in tensors], results
+
+
+def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+    """The wrapper that `at.compile` gives."""
+    traces: OrderedDict[Hashable, Any] = OrderedDict()
+
+    @functools.wraps(function)
+    def run(*args: Any, **kwargs: Any) -> Any:
+        arguments, tensors = _leaves((args, kwargs))
+        key = _signature(arguments)
+        traces[key] = inputs, outputs, structure = traces.pop(key, None) or _trace(
+            function, arguments
+        )
+        if len(traces) > _MOST_TRACES:
+            traces.popitem(last=False)
+        is_lazy = dispatch.will_record(*tensors)
+        given = map(dispatch.node_of if is_lazy else dispatch.passing_node, tensors)
+        nodes = substitute(outputs, dict(zip(inputs, given, strict=True)))
+        results = [dispatch.from_node(node) for node in nodes]
+        if not is_lazy:
+            with options.override({"jit": options.current().jit is not False}):
+                results = dispatch.collect(results)
+        remaining = iter(results)
+        return _map_tensors(lambda _: next(remaining), structure)
+
+    return run

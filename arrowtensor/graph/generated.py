@@ -1,0 +1,33 @@
+"""Sources that compute their rows from the row numbers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from ..memory.buffers import Block
+from ..memory.dtypes import DType
+from .source import Meter, Source
+
+_BATCH_BYTES = 1 << 19
+
+
+@dataclass(frozen=True)
+class Generated(Source):
+    """Rows `start` to `stop` are `function(start, stop, *arguments)`, a module-level function."""
+
+    label: str
+    shape: tuple[int, ...]
+    dtype: DType
+    function: Callable[..., Block]
+    arguments: tuple[Any, ...] = ()
+
+    def rows(self, start: int, stop: int) -> Block:
+        """Those rows, in new memory."""
+        return self.function(start, stop, *self.arguments)
+
+    def read(self, start: int, stop: int, meter: Meter) -> Iterator[Block]:
+        step = max(int(_BATCH_BYTES // max(self.row_bytes, 1)), 1)
+        for first in range(start, stop, step):
+            yield self.rows(first, min(first + step, stop))

@@ -1,0 +1,233 @@
+"""Reductions over some axes: a Fold if axis 0 is among them, else a Map.
+
+Each is a state for one block, a merge of two states and a finish, and its kernel is those on a
+single block. Floats accumulate in double precision. Params are sorted `axes` and `keepdims`.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..graph.kinds import Fold, Kind, Map
+from ..graph.node import Node
+from ..graph.op import Op
+from ..graph.shapes import Spec, require
+from ..memory import dtypes
+from ..memory.buffers import Array
+from ..memory.errors import ShapeError
+from .laws import untranspose_along_axes
+
+Axes = tuple[int, ...]
+_FLOAT64, _COMPLEX128 = np.dtype(np.float64), np.dtype(np.complex128)
+_WIDE_ROW = 512  # elements; NumPy's loops run along rows, and are slow on short ones
+_NARROW_ROW = 8
+_FOLD_ROWS = 32  # a state is as wide as a row, so merging one for every few rows is slow
+
+
+def wide(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """The dtype in which values of `dtype` accumulate."""
+    return _FLOAT64 if dtype.kind == "f" else _COMPLEX128 if dtype.kind == "c" else dtype
+
+
+def inexact(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """The dtype of a mean of values of `dtype`."""
+    return dtype if dtype.kind in dtypes.FLOATING else _FLOAT64
+
+
+def total_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """The dtype of a sum or product of values of `dtype`."""
+    if dtype.kind in dtypes.FLOATING:
+        return dtype
+    return np.dtype(np.uint64 if dtype.kind == "u" else np.int64)
+
+
+def reduce(ufunc: np.ufunc, x: Array, axes: Axes, dtype: Any = None) -> Array:
+    """`ufunc.reduce` with the axes kept, and without its slowness on short rows."""
+    if x.size > 16 * _WIDE_ROW and x.flags.c_contiguous and 0 < len(axes) < x.ndim:
+        width = math.prod(x.shape[len(axes) :])
+        if axes[-1] == len(axes) - 1 and 1 < width <= _WIDE_ROW // 4:
+            rows = x.reshape(-1, width)
+            group = _WIDE_ROW // width
+            whole = len(rows) // group * group
+            grouped = ufunc.reduce(rows[:whole].reshape(-1, group * width), 0, dtype)
+            rest = np.concatenate(
+                [grouped.reshape(group, width), rows[whole:].astype(grouped.dtype)]
+            )
+            return ufunc.reduce(rest, 0, dtype).reshape((1,) * len(axes) + x.shape[len(axes) :])
+        if axes == (x.ndim - 1,) and x.shape[-1] <= _NARROW_ROW:
+            result = x[..., :1].astype(x.dtype if dtype is None else dtype)
+            for column in range(1, x.shape[-1]):
+                ufunc(result, x[..., column : column + 1], out=result, casting="unsafe")
+            return result
+    return ufunc.reduce(x, axes, dtype, keepdims=True)
+
+
+def reduction(
+    name: str,
+    result_dtype: Callable[..., dtypes.DType],
+    partial: Callable[..., Any],
+    merge: Callable[[Any, Any], Any],
+    finish: Callable[..., Array] = lambda state, **params: state,
+    *,
+    kinds: str = dtypes.NUMERIC,
+    needs_values: bool = False,
+    untranspose: Callable[[Node], Node | None] = untranspose_along_axes,
+) -> Op:
+    """Declare a reduction. `partial(x, axes, **params)` keeps the axes that it reduces.
+
+    `result_dtype(dtype, **params)` and `finish(state, **params)` get the params other than `axes`
+    and `keepdims`.
+    """
+
+    def infer(x: Any, axes: Axes, keepdims: bool, **params: Any) -> Spec:
+        require(name, x, kinds, "numbers" if "c" in kinds else "real numbers")
+        if needs_values and any(x.shape[axis] == 0 for axis in axes):
+            raise ShapeError(f"{name}: shape {x.shape} has no values along the axes {axes}")
+        if keepdims:
+            shape = [1 if axis in axes else length for axis, length in enumerate(x.shape)]
+        else:
+            shape = [length for axis, length in enumerate(x.shape) if axis not in axes]
+        return Spec(tuple(shape), result_dtype(x.dtype, **params))
+
+    def conclude(given: Any, state: Any, /, axes: Axes, keepdims: bool, **params: Any) -> Array:
+        result = np.asarray(finish(state, **params), result_dtype(given, **params))
+        return result if keepdims else result.squeeze(axes)
+
+    def kernel(x: Array, axes: Axes, keepdims: bool, **params: Any) -> Array:
+        return conclude(x.dtype, partial(x, axes, **params), axes, keepdims, **params)
+
+    def split(node: Node) -> Kind:
+        x, params = node.inputs[0], dict(node.params)
+        if 0 not in params["axes"]:
+            return Map((bool(x.shape),))
+        last = functools.partial(conclude, dtypes.storage_dtype(x.dtype), **params)
+        del params["keepdims"]
+        return Fold((True,), functools.partial(partial, **params), merge, last, min_rows=_FOLD_ROWS)
+
+    return Op(name, infer, kernel, split, untranspose=untranspose)
+
+
+def _accumulation(name: str, ufunc: np.ufunc) -> Op:
+    return reduction(
+        name,
+        lambda given, dtype: dtype,
+        lambda x, axes, dtype: reduce(ufunc, x, axes, wide(dtype)),
+        ufunc,
+    )
+
+
+def _by_ufunc(name: str, ufunc: np.ufunc, dtype: Any = None, **declared: Any) -> Op:
+    return reduction(
+        name,
+        lambda given: given if dtype is None else np.dtype(dtype),
+        lambda x, axes: reduce(ufunc, x, axes, dtype),
+        ufunc,
+        **declared,
+    )
+
+
+_ORDERED: dict[str, Any] = {"kinds": dtypes.REAL + dtypes.TEMPORAL, "needs_values": True}
+
+SUM = _accumulation("sum", np.add)
+PROD = _accumulation("prod", np.multiply)
+MIN = _by_ufunc("min", np.minimum, **_ORDERED)
+MAX = _by_ufunc("max", np.maximum, **_ORDERED)
+ALL = _by_ufunc("all", np.logical_and, bool)
+ANY = _by_ufunc("any", np.logical_or, bool)
+
+
+def _count(x: Array, axes: Axes) -> int:
+    return math.prod([x.shape[axis] for axis in axes])
+
+
+MEAN = reduction(
+    "mean",
+    inexact,
+    lambda x, axes: (_count(x, axes), reduce(np.add, x, axes, wide(inexact(x.dtype)))),
+    lambda first, second: (first[0] + second[0], first[1] + second[1]),
+    lambda state: state[1] / (state[0] or np.nan),
+)
+
+
+def _squared(x: Array) -> Array:
+    return x.real**2 + x.imag**2 if x.dtype.kind == "c" else np.multiply(x, x)
+
+
+def _moments(x: Array, axes: Axes, **params: Any) -> tuple[Any, Array, Array]:
+    """The count, the mean, and the sum of squared distances from the mean."""
+    count = _count(x, axes)
+    centred = x.astype(wide(inexact(x.dtype)))
+    mean = reduce(np.add, centred, axes) / (count or np.nan)
+    centred -= mean
+    if centred.dtype.kind == "c":
+        return count, mean, reduce(np.add, _squared(centred), axes)
+    return count, mean, reduce(np.add, np.square(centred, out=centred), axes)
+
+
+def merge_moments(first: tuple[Any, ...], second: tuple[Any, ...]) -> tuple[Any, Array, Array]:
+    """The count, mean and squared distances of two sets of values together."""
+    count = first[0] + second[0]
+    shift = second[1] - first[1]
+    share = second[0] / np.maximum(count, 1)
+    between = _squared(shift) * (first[0] * share)
+    return count, first[1] + shift * share, first[2] + second[2] + between
+
+
+def variance(state: tuple[Any, ...], correction: float) -> Array:
+    """The variance from moments: NaN where the correction leaves no degree of freedom."""
+    freedom = state[0] - correction
+    return state[2] / np.where(freedom > 0, freedom, np.nan)
+
+
+def _spread_dtype(dtype: np.dtype[Any], correction: float) -> np.dtype[Any]:
+    return np.finfo(inexact(dtype)).dtype
+
+
+VAR = reduction("var", _spread_dtype, _moments, merge_moments, variance)
+STD = reduction(
+    "std",
+    _spread_dtype,
+    _moments,
+    merge_moments,
+    lambda state, correction: np.sqrt(variance(state, correction)),
+)
+
+
+def _untranspose_one_axis(node: Node) -> Node | None:
+    """A position among all the elements depends on the order of the axes."""
+    return untranspose_along_axes(node) if len(node.params["axes"]) == 1 else None
+
+
+def _position_of(name: str, find: Callable[..., Array], beats: np.ufunc) -> Op:
+    """`argmin` or `argmax`, over one axis or all. The first NaN wins, as in NumPy."""
+
+    def partial(x: Array, axes: Axes) -> tuple[int, Array, Array]:
+        if len(axes) == 1:
+            index = find(x, axis=axes[0], keepdims=True)
+            return x.shape[axes[0]], np.take_along_axis(x, index, axes[0]), index
+        index = np.asarray(find(x, keepdims=True))
+        return x.size, x.flat[index.ravel()].reshape(index.shape), index
+
+    def merge(first: tuple[Any, ...], second: tuple[Any, ...]) -> tuple[int, Array, Array]:
+        (count, old, old_index), (more, new, new_index) = first, second
+        wins = beats(new, old) | ((new != new) & (old == old))
+        return count + more, np.where(wins, new, old), np.where(wins, new_index + count, old_index)
+
+    return reduction(
+        name,
+        lambda given: np.dtype(np.int64),
+        partial,
+        merge,
+        lambda state: state[2],
+        untranspose=_untranspose_one_axis,
+        **_ORDERED,
+    )
+
+
+ARGMIN = _position_of("argmin", np.argmin, np.less)
+ARGMAX = _position_of("argmax", np.argmax, np.greater)

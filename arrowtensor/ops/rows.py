@@ -1,0 +1,147 @@
+"""Ops that choose rows: by slice, by number, by mask. They also take a Table's raw columns."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ..graph.generated import Generated
+from ..graph.kinds import Map, Scan
+from ..graph.node import Node, read
+from ..graph.op import Op
+from ..graph.shapes import UNKNOWN, Length, Spec, common_length, length_from, require, several
+from ..memory import dtypes
+from ..memory.buffers import Array, Block
+from ..memory.errors import BoundsError, ShapeError
+from .laws import split_rows
+
+INT64 = np.dtype(np.int64)
+
+
+class MaskError(ShapeError, BoundsError):
+    """A mask does not have the shape of what it indexes. NumPy raises an IndexError for it."""
+
+
+def sliced_length(length: Any, rows: slice) -> Any:
+    """The length of a slice of `length` items."""
+    if type(length) is not Length:
+        return len(range(length)[rows])
+    if rows.start is None and rows.stop is None and rows.step in (None, 1, -1):
+        return length
+    origin = (length, rows.start, rows.stop, rows.step)
+    return length_from(origin, len(range(length.most)[rows]))
+
+
+SLICE_ROWS = Op(
+    "slice",
+    lambda x, rows: Spec((sliced_length(x.shape[0], rows), *x.shape[1:]), x.dtype),
+    lambda x, rows: x[rows],
+    is_view=True,
+    selects_rows=True,
+)
+
+
+def check_indices(indices: Any, length: Any, axis: int = 0) -> None:
+    """Check row numbers against a length, as far as both are known."""
+    if indices is None or type(length) is Length or not np.size(indices):
+        return
+    for index in (int(np.min(indices)), int(np.max(indices))):
+        if not -length <= index < length:
+            raise BoundsError(f"index {index} is out of range for axis {axis} of length {length}")
+
+
+def _infer_take(x: Any, indices: Any) -> Spec:
+    require("take", indices, dtypes.INTEGER, "integer indices")
+    check_indices(getattr(indices, "value", None), x.shape[0])
+    return Spec((*indices.shape, *x.shape[1:]), x.dtype)
+
+
+def _take(x: Block, indices: Array) -> Block:
+    check_indices(indices, len(x))
+    indices = indices.astype(np.int64, copy=False)
+    if isinstance(x, np.ndarray) and x.flags.c_contiguous:
+        return x.take(indices, axis=0)  # it would copy any other layout whole
+    return x[indices]
+
+
+def _split_take(node: Node) -> Map:
+    return Map((False, bool(node.inputs[1].shape)))
+
+
+TAKE_ROWS = Op("take", _infer_take, _take, _split_take, reads_little=True, selects_rows=True)
+
+# A take that uses every row, so that there is nothing to gain from reading less.
+ARRANGE_ROWS = Op("arrange", _infer_take, _take, _split_take, reads_little=True)
+
+
+def _infer_filter(x: Any, mask: Any) -> Spec:
+    require("filter", mask, dtypes.BOOL, "a boolean mask")
+    if len(mask.shape) != 1:
+        raise MaskError(f"filter: the mask must be 1-D, got shape {mask.shape}")
+    try:
+        common_length("filter", (x.shape[0], mask.shape[0]), "the lengths of the rows and the mask")
+    except ShapeError as error:
+        raise MaskError(*error.args) from None
+    return Spec((UNKNOWN, *x.shape[1:]), x.dtype)
+
+
+def _filter(x: Block, mask: Array) -> Block:
+    if isinstance(x, np.ndarray) and x.flags.c_contiguous:
+        return x.take(np.flatnonzero(mask), axis=0)  # `x[mask]` branches on each row
+    return x[mask]
+
+
+FILTER_ROWS = Op(
+    "filter",
+    _infer_filter,
+    _filter,
+    split_rows,
+    length_inputs=(1,),
+    mask_input=1,
+    filters_rows=True,
+    bounds=lambda node, x, mask: x,
+)
+
+
+def _infer_aligned(*columns: Any) -> Spec:
+    rows = common_length("Table", (x.shape[0] for x in columns), "the lengths of the columns")
+    return several(*(Spec((rows, *x.shape[1:]), x.dtype) for x in columns))
+
+
+# Columns side by side, so that each block holds the same rows of them all.
+ALIGNED = Op("align columns", _infer_aligned, lambda *columns: columns, split_rows, is_view=True)
+
+
+def _count_rows(seen: int | None, x: Block) -> tuple[int, Array]:
+    start = seen or 0
+    return start + len(x), np.arange(start, start + len(x))
+
+
+ROW_NUMBERS = Op(
+    "row numbers",
+    lambda x: Spec(x.shape[:1], INT64),
+    lambda x: _count_rows(None, x)[1],
+    lambda node: Scan((True,), _count_rows),
+)
+
+
+def _numbers(start: int, stop: int) -> Array:
+    return np.arange(start, stop)
+
+
+def row_numbers(x: Node) -> Node:
+    """0, 1, 2... beside the rows of `x`. Where their count is known, `x` need not be read."""
+    if type(x.shape[0]) is Length:
+        return x.derive(ROW_NUMBERS, x)
+    return read(Generated("row numbers", x.shape[:1], INT64, _numbers))
+
+
+# The rows where a 1-D mask is true, given its row numbers.
+TRUE_ROWS = Op(
+    "true rows",
+    lambda mask, numbers: Spec((UNKNOWN,), INT64),
+    lambda mask, numbers: _filter(numbers, mask),
+    split_rows,
+    mask_input=0,
+)

@@ -1,0 +1,111 @@
+"""Describes a plan in words, by running the planner with an engine that only takes notes."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+from ..graph.constant import Constant
+from ..graph.kinds import Map, Scan, Whole
+from ..graph.node import Node, read
+from ..graph.shapes import Spec, is_known
+from ..memory.options import Options
+from .partitions import lay_out
+from .passes import Gather, Pass
+from .rounds import resolve
+
+_MOST_NAMES = 40
+
+
+@dataclass
+class Stage:
+    """A pass, or the work in memory between two passes: a title, and verbs with their objects."""
+
+    title: str
+    lines: list[tuple[str, str]] = field(default_factory=list)
+
+
+def _names(nodes: Iterable[Node]) -> str:
+    runs = [(name, len(list(run))) for name, run in itertools.groupby(n.label for n in nodes)]
+    names = [name if count == 1 else f"{name} (x{count})" for name, count in runs]
+    more = f", and {len(names) - _MOST_NAMES:,} more" if len(names) > _MOST_NAMES else ""
+    return ", ".join(names[:_MOST_NAMES]) + more
+
+
+def _described(node: Node) -> str:
+    return f"{node.label} -> {node.dtype} {node.shape}"
+
+
+def _stand_in(node: Node) -> Node:
+    return read(Constant(None, Spec(node.shape, node.dtype)))
+
+
+def _gather_line(gather: Gather) -> tuple[str, str]:
+    node, user = gather.node, gather.needed_by
+    if user is None:
+        return "result", _described(node)
+    if user is node:
+        return "cache", f"{node.label}, which a later pass needs too"
+    if gather.result is not node:
+        return "keep", f"a slice of {node.label}"
+    place = "in memory or a temporary file" if gather.may_spill else "in memory"
+    return "gather", f"all of {node.label} {place}, for {user.label}"
+
+
+class _Notes:
+    def __init__(self, options: Options) -> None:
+        self.options = replace(options, memory_limit=1 << 80)  # to show what would not fit, too
+        self.stages: list[Stage] = []
+        self.passes = 0
+        self._direct: list[Node] = []
+
+    def evaluate(self, node: Node) -> Node:
+        self._direct.append(node)
+        return _stand_in(node)
+
+    def flush(self) -> None:
+        """Note the steps computed since the last pass."""
+        if self._direct:
+            stage = Stage("In memory", [("compute", _names(self._direct))])
+            whole = [n for n in self._direct if n.inputs and isinstance(n.kind, Whole)]
+            if whole := [node for node in whole if node.inputs[0].shape and not node.op.is_view]:
+                stage.lines.append(("gather", f"the whole input of {_names(whole)}"))
+            self.stages.append(stage)
+            self._direct = []
+
+    def run(self, plan: Pass) -> dict[Node, Node]:
+        self.flush()
+        self.passes += 1
+        nodes = plan.nodes()
+        rows = f"{plan.rows:,} rows" if is_known((plan.rows,)) else "rows that are not known yet"
+        lines = [("read", label) for label in dict.fromkeys(n.label for n in nodes if not n.inputs)]
+        if is_known((plan.rows,)) and any(node.op.mask_input is not None for node in nodes):
+            layout = lay_out(plan, nodes, self.options)
+            if layout.skipped_zones:
+                skipped = f"{layout.skipped_zones:,} of {layout.row_groups:,} row groups"
+                lines.append(("skip", f"{skipped}, which the filter excludes"))
+        for verb, kind in (("per block", Map), ("in order", Scan)):
+            if names := _names(node for node in nodes if isinstance(node.kind, kind)):
+                lines.append((verb, names))
+        lines += [("reduce", _described(fold)) for fold in plan.folds]
+        lines += map(_gather_line, plan.gathers)
+        self.stages.append(Stage(f"Pass {self.passes}, over {rows}", lines))
+        return {node: _stand_in(node) for node in [*plan.folds, *(g.result for g in plan.gathers)]}
+
+
+def stages(roots: list[Node], options: Options) -> list[Stage]:
+    """The stages that computing `roots` would go through. It reads no data."""
+    notes = _Notes(options)
+    resolve(roots, notes)
+    notes.flush()
+    return notes.stages or [Stage("Nothing to compute: the values are in memory")]
+
+
+def explain(roots: list[Node], options: Options) -> str:
+    """The plan for `roots`, as text."""
+    lines = []
+    for stage in stages(roots, options):
+        lines.append(stage.title)
+        lines += [f"  {verb:<10}{text}" for verb, text in stage.lines]
+    return "\n".join(lines)

@@ -1,0 +1,143 @@
+"""Cuts a pass into blocks and partitions. No cut depends on the number of workers."""
+
+from __future__ import annotations
+
+import bisect
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from ..graph.kinds import Map, Streaming
+from ..graph.node import Node
+from ..graph.picked import Picked
+from ..graph.source import Source
+from ..memory.options import Options
+from .passes import Pass
+from .pruning import Pruner
+
+Range = tuple[int, int]
+Partition = tuple[Range, ...]
+
+_LIVE_BLOCKS = 16  # all that a block's steps hold at once is at most this many `block_bytes`
+_PARTITION_BLOCKS = 16
+_LEAST_PARTITIONS, _MOST_PARTITIONS = 16, 1 << 16
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a pass is cut."""
+
+    block_rows: int
+    partitions: list[Partition]
+    lead: int | None  # the Source whose batches the blocks follow; None for blocks of equal size
+    working_bytes: int  # what a worker holds, readers aside
+    row_groups: int  # in the files that the pass reads from
+    skipped_zones: int
+
+
+def sources_of(nodes: Sequence[Node]) -> list[Source]:
+    """The Sources among a pass's nodes."""
+    return [node.source for node in nodes if not node.inputs]
+
+
+def lay_out(plan: Pass, nodes: list[Node], options: Options) -> Layout:
+    """Size the blocks, drop the row groups that cannot matter, and group the rest."""
+    sources = sources_of(nodes)
+    streams = [node for node in nodes if node not in plan.folds]
+    widest = max(1, *(node.row_bytes for node in streams))
+    live = max(_live_row_bytes(plan, nodes), 1)
+    most_rows = _LIVE_BLOCKS * options.block_bytes / live
+    kinds = [node.kind for node in nodes if isinstance(node.kind, Streaming)]
+    least_rows = max((kind.min_rows for kind in kinds), default=1)
+    block_rows = max(int(min(max(options.block_bytes / widest, least_rows), most_rows)), 1)
+    if not kinds:
+        block_rows *= _PARTITION_BLOCKS  # nothing to keep in cache
+    batch_rows = max((k.batch_rows or 0 for k in kinds if isinstance(k, Map)), default=0)
+    if batch_rows:
+        block_rows = batch_rows
+
+    blocks = plan.rows // block_rows
+    size = max(min(blocks // _LEAST_PARTITIONS, _PARTITION_BLOCKS), 2, blocks // _MOST_PARTITIONS)
+    partition_rows = block_rows * (size if kinds and not batch_rows else 1)
+    if batch_rows and any(source.is_stored for source in sources):
+        partition_rows *= max(
+            int(_PARTITION_BLOCKS * options.block_bytes / widest) // batch_rows, 1
+        )
+
+    zoned = [number for number, source in enumerate(sources) if source.zones() is not None]
+    lead = max(zoned, key=lambda number: sources[number].row_bytes, default=None)
+    edges = _distinct_zones(sources)
+    zones = list(itertools.pairwise(sorted({0, plan.rows}.union(*edges))))
+    kept = zones
+    if options.optimize and edges and (pruner := Pruner(plan, nodes)).applies:
+        kept = [zone for zone in zones if not pruner.excludes(*zone)]
+    pieces = [
+        piece
+        for zone in kept
+        for piece in _split(zone, None if lead is None else sources[lead], partition_rows)
+    ]
+    if len(pieces) == 1 and kinds and pieces[0][1] - pieces[0][0] > 4 * partition_rows:
+        # It can only be read from its start, but its rows can still be computed on every core.
+        pieces, lead = list(_split(pieces[0], None, partition_rows)), None
+    bases = [source.base if isinstance(source, Picked) else source for source in sources]
+    return Layout(
+        block_rows,
+        list(_group(pieces, partition_rows)),
+        None if batch_rows or least_rows > options.block_bytes / widest else lead,
+        math.ceil(block_rows * live) + 4 * sum(fold.nbytes for fold in plan.folds),
+        sum(len(zones) - 1 for zones in _distinct_zones(bases)),
+        len(zones) - len(kept),
+    )
+
+
+def _distinct_zones(sources: Sequence[Source]) -> list[Sequence[int]]:
+    """The columns of one dataset share their list of zones."""
+    lists = (source.zones() for source in sources)
+    return list({id(zones): zones for zones in lists if zones is not None}.values())
+
+
+def _live_row_bytes(plan: Pass, nodes: list[Node]) -> float:
+    """The most that the steps hold at once, for each row of a block."""
+    kept = {gather.node for gather in plan.gathers}
+    last_use = {each: node for node in nodes for each in node.cut_inputs}
+    live = peak = sum(node.row_bytes for node in nodes if not node.inputs)
+    for node in nodes:
+        if node.inputs and node not in plan.folds:
+            live += node.row_bytes
+        peak = max(peak, live)
+        live -= sum(x.row_bytes for x in set(node.cut_inputs) - kept if last_use[x] is node)
+    return peak
+
+
+def _split(zone: Range, lead: Source | None, rows: int) -> Iterator[Range]:
+    """A zone in pieces of about `rows` rows, cut where the lead Source can begin a read."""
+    start, stop = zone
+    if stop - start < 2 * rows:
+        yield zone
+        return
+    cuts = None if lead is None else lead.cuts(start, stop)
+    if cuts is None:
+        cuts = range(start, stop, rows)
+    while (next_cut := bisect.bisect_left(cuts, start + rows)) < len(cuts):
+        if stop - cuts[next_cut] < rows // 2:
+            break
+        yield start, cuts[next_cut]
+        start = cuts[next_cut]
+    yield start, stop
+
+
+def _group(pieces: list[Range], rows: int) -> Iterator[Partition]:
+    """Small pieces together, joined where they touch."""
+    ranges: list[Range] = []
+    count = 0
+    for start, stop in pieces:
+        count += stop - start
+        if ranges and ranges[-1][1] == start:
+            start = ranges.pop()[0]
+        ranges.append((start, stop))
+        if 4 * count >= 3 * rows:
+            yield tuple(ranges)
+            ranges, count = [], 0
+    if ranges:
+        yield tuple(ranges)

@@ -1,0 +1,125 @@
+"""Computes for the planner: single nodes on whole inputs, and passes through an executor."""
+
+from __future__ import annotations
+
+import time
+from contextlib import ExitStack, closing
+from typing import Any
+
+from ..graph import scope
+from ..graph.constant import Constant
+from ..graph.node import Node, read
+from ..graph.shapes import Outputs, Spec
+from ..graph.source import Meter
+from ..memory import blocks
+from ..memory.buffers import Block
+from ..memory.options import Options
+from ..planner.passes import Pass
+from . import local
+from .gathering import Budget, Gatherer
+from .job import Execution, Job
+from .profile import Profile
+from .program import States
+from .progress import Progress
+
+
+class Engine:
+    """One run. With a `profile`, it times the steps and counts what it reads."""
+
+    def __init__(self, options: Options, profile: Profile | None = None) -> None:
+        self.options, self.profile = options, profile
+        self._passes = 0
+
+    def evaluate(self, node: Node) -> Node:
+        """The constant for a small Source, or for a node whose inputs are all constants."""
+        if not node.inputs:
+            parts = list(node.source.read(0, node.shape[0], Meter()))
+            return _computed(node, blocks.join(parts or [blocks.zeros(node.shape, node.dtype)]))
+        started = time.perf_counter()
+        value = _call(node, node.op.kernel, *(each.value for each in node.inputs), **node.params)
+        if self.profile is not None:
+            self.profile.steps.append(("memory", node.label, time.perf_counter() - started))
+        return _computed(node, value)
+
+    def run(self, plan: Pass) -> dict[Node, Node]:
+        """The constant for each Fold and each Gather's result."""
+        job, budget = self.job(plan), Budget(self.options)
+        with ExitStack() as stack:
+            gatherers = [stack.enter_context(closing(Gatherer(g, budget))) for g in plan.gathers]
+            job.targets = [gatherer.target for gatherer in gatherers]
+            states = _drain(stack.enter_context(closing(self.execute(job))), job, gatherers)
+            values = {
+                g.result: each.finish() for g, each in zip(plan.gathers, gatherers, strict=True)
+            }
+        for fold, state in zip(plan.folds, states, strict=True):
+            values[fold] = _finish(fold, state)
+        return {node: _computed(node, value) for node, value in values.items()}
+
+    def job(self, plan: Pass) -> Job:
+        """`plan`, cut into partitions."""
+        return Job(plan, self.options, timed=self.profile is not None)
+
+    def execute(self, job: Job) -> Execution:
+        """Run `job` on the executor in force, with progress and profile."""
+        self._passes += 1
+        rows = sum(stop - start for part in job.layout.partitions for start, stop in part)
+        with closing(Progress(f"Pass {self._passes}", rows, self.options.progress)) as progress:
+            job.on_rows = progress.advance
+            try:
+                return (yield from local.execute(job))
+            finally:
+                self._record(job)
+
+    def _record(self, job: Job) -> None:
+        profile, meter = self.profile, job.cost.meter
+        if profile is not None:
+            profile.passes += 1
+            profile.bytes_read += meter.bytes_read
+            profile.row_groups_read += len(meter.row_groups)
+            profile.row_groups_skipped += max(job.layout.row_groups - len(meter.row_groups), 0)
+            profile.readers |= meter.readers
+            profile.steps += [(f"pass {self._passes}", *each) for each in job.cost.seconds.items()]
+
+
+def _drain(execution: Execution, job: Job, gatherers: list[Gatherer]) -> States:
+    """Hand out the pieces, until the pass ends or nothing needs more rows."""
+    while job.plan.folds or not all(gatherer.is_full for gatherer in gatherers):
+        try:
+            pieces = next(execution)
+        except StopIteration as end:
+            return end.value
+        for gatherer, piece in zip(gatherers, pieces, strict=True):
+            if piece is not None:
+                gatherer.add(piece)
+    return job.new_states()
+
+
+def _call(node: Node, function: Any, /, *args: Any, **params: Any) -> Block:
+    try:
+        return function(*args, **params)
+    except Exception as error:
+        scope.blame(error, node.scope, node.op.name)
+        raise
+
+
+def _finish(fold: Node, state: Any) -> Block:
+    kind: Any = fold.kind
+    if state is not None:
+        return _call(fold, kind.finish, state)
+    inputs = [
+        blocks.zeros((0, *each.shape[1:]), each.dtype) if cut else each.value
+        for each, cut in zip(fold.inputs, kind.cut, strict=True)
+    ]
+    specs = (Spec(x.shape, each.dtype) for x, each in zip(inputs, fold.inputs, strict=True))
+    _call(fold, fold.op.infer, *specs, **fold.params)  # `max` of no rows fails as it does eagerly
+    return _call(fold, fold.op.kernel, *inputs, **fold.params)
+
+
+def _computed(node: Node, value: Block) -> Node:
+    """A constant in `node`'s place, with the lengths that it turned out to have."""
+    if isinstance(node.dtype, Outputs):
+        value = tuple(map(blocks.as_block, value))
+        specs = tuple(Spec(v.shape, s.dtype) for v, s in zip(value, node.dtype.specs, strict=True))
+        return read(Constant(value, Spec(specs[0].shape[:1], Outputs(specs))))
+    value = blocks.as_block(value)
+    return read(Constant(value, Spec(value.shape, node.dtype)))

@@ -1,0 +1,87 @@
+"""Keeps the blocks that a pass gathers: in memory while they fit, else in a temporary file."""
+
+from __future__ import annotations
+
+from ..graph.shapes import known_size
+from ..memory import blocks, dtypes
+from ..memory.buffers import Array, Block, allocate
+from ..memory.options import Options
+from ..planner.limits import too_large
+from ..planner.passes import Gather
+from .spill import Spill, open_spill
+
+
+class Budget:
+    """The bytes that a run has gathered in memory so far."""
+
+    def __init__(self, options: Options) -> None:
+        self.options = options
+        self.held = 0
+
+    def fits(self, nbytes: int, gather: Gather) -> bool:
+        """Count `nbytes` more if there is room. If not, and the gather cannot spill, raise."""
+        limit = self.options.memory_bytes
+        if self.held + nbytes <= (limit // 4 if gather.may_spill else limit):
+            self.held += nbytes
+            return True
+        if not gather.may_spill:
+            raise too_large(gather.needed_by, self.held + nbytes, self.options)
+        return False
+
+
+class Gatherer:
+    """Collects one Gather's pieces, in order."""
+
+    def __init__(self, gather: Gather, budget: Budget) -> None:
+        self._gather, self._budget = gather, budget
+        self._parts: list[Block] = []
+        self._spill: Spill | None = None
+        self._seen = 0
+        self.target: Array | None = None  # where blocks can be written directly
+        node = gather.node
+        is_placed = gather.is_aligned and blocks.is_fixed_width(node.dtype)
+        if is_placed and budget.fits(node.nbytes, gather):
+            self.target = allocate(node.shape, dtypes.storage_dtype(node.dtype))
+
+    @property
+    def is_full(self) -> bool:
+        """Whether a slice has all its rows, so that the pass may end."""
+        stop = self._gather.rows.stop
+        return stop is not None and self._seen >= stop
+
+    def add(self, piece: Block) -> None:
+        """Take the next rows."""
+        first, self._seen = self._seen, self._seen + len(piece)
+        if self.target is not None:
+            self.target[first : self._seen] = piece
+            return
+        if self._gather.result is not self._gather.node:
+            kept = range(self._seen)[self._gather.rows]
+            kept = kept[max(-((kept.start - first) // kept.step), 0) :]
+            piece = piece[kept.start - first : kept.stop - first : kept.step] if kept else ()
+        if not len(piece):
+            return
+        if self._spill is None and not self._budget.fits(piece.nbytes, self._gather):
+            self._spill = open_spill(self._gather.node.dtype)
+            for part in self._parts:
+                self._spill.append(part)
+                self._budget.held -= part.nbytes
+            self._parts = []
+        (self._parts if self._spill is None else self._spill).append(piece)
+
+    def finish(self) -> Block:
+        """All the rows kept."""
+        node = self._gather.node
+        if self.target is not None:
+            return self.target
+        if self._spill is not None:
+            return self._spill.finish(node.shape[1:])
+        if not self._parts:
+            return blocks.zeros([0, *(known_size((n,)) for n in node.shape[1:])], node.dtype)
+        return blocks.join(self._parts)
+
+    def close(self) -> None:
+        """Drop the temporary file, if any. What `finish` mapped stays valid."""
+        self._parts = []
+        if self._spill is not None:
+            self._spill.close()

@@ -1,0 +1,108 @@
+"""A pass with its layout and program: what an executor is given to run."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, Generic, TypeAlias, TypeVar
+
+from ..graph.kinds import Scan
+from ..memory.buffers import Array, Block
+from ..memory.options import Options
+from ..planner.partitions import Partition, lay_out, sources_of
+from ..planner.passes import Pass
+from . import blas
+from .program import Cost, Program, States
+from .reading import Reader, Rows
+
+T = TypeVar("T")
+
+# For one block, a piece of each of the pass's gathers; None where it went straight to its target.
+Pieces: TypeAlias = list[Block | None]
+# An executor yields the pieces in row order, and returns the Folds' states.
+Execution: TypeAlias = Generator[Pieces, None, States]
+
+
+class Job:
+    """One pass, cut into partitions."""
+
+    def __init__(self, plan: Pass, options: Options, *, timed: bool = False) -> None:
+        nodes = plan.nodes()
+        self.plan, self.options, self.timed = plan, options, timed
+        self.sources = sources_of(nodes)
+        self.layout = lay_out(plan, nodes, options)
+        self.program = Program(plan, nodes)
+        self.has_scan = any(isinstance(node.kind, Scan) for node in nodes)
+        self._uses_blas = any(node.op.uses_blas for node in nodes)
+        self.targets: list[Array | None] = [None] * len(plan.gathers)
+        self.on_rows: Callable[[int], None] = lambda count: None  # called as rows are done
+        # Where the first rows may be all that is needed, reading ahead is a waste.
+        self.reads_ahead = bool(plan.folds) or any(g.rows.stop is None for g in plan.gathers)
+        self.is_stopped = False
+        self.cost, self._lock = Cost(), threading.Lock()
+
+    def new_states(self) -> States:
+        """The Folds' states before any row."""
+        return [None] * len(self.plan.folds)
+
+    def charge(self, cost: Cost) -> None:
+        """Count what a partition cost. Any thread may call it."""
+        if self.timed:
+            with self._lock:
+                self.cost.add(cost)
+
+    def reader(self, partitions: Sequence[Partition]) -> Reader:
+        """A reader for some of the partitions."""
+        return Reader(self.sources, self.layout, partitions)
+
+    def compute(
+        self, rows: Iterable[Rows], states: States, carry: dict[int, Any], cost: Cost
+    ) -> Iterator[Pieces]:
+        """Run the program on the blocks of one partition."""
+        seconds = cost.seconds if self.timed else None
+        return self.program.run(self._watched(rows), states, carry, self.targets, seconds)
+
+    def _watched(self, rows: Iterable[Rows]) -> Iterator[Rows]:
+        for block in rows:
+            if self.is_stopped:
+                return
+            yield block
+            self.on_rows(len(block[1][0]))
+
+    def one_blas_thread(self) -> AbstractContextManager[None]:
+        """Hold this while computing, so that the bits do not depend on the number of cores."""
+        return blas.one_thread() if self._uses_blas else nullcontext()
+
+    def worker_bytes(self) -> int:
+        """The memory that one running partition holds, judged from some of them."""
+        stored = [source for source in self.sources if source.is_stored]
+        partitions = self.layout.partitions
+        sample = partitions[:: max(len(partitions) // 4, 1)] if stored else []
+        readers = (sum(source.reader_bytes(*part[0]) for source in stored) for part in sample)
+        return self.layout.working_bytes + max(readers, default=0)
+
+
+class MergeTree(Generic[T]):
+    """Merges numbered items pairwise in a fixed tree, whatever order they arrive in."""
+
+    def __init__(self, count: int, merge: Callable[[T, T], T]) -> None:
+        self._count, self._merge = count, merge
+        self._waiting: dict[tuple[int, int], T] = {}
+        self._lock = threading.Lock()
+        self.result: T | None = None  # set once all the items have arrived
+
+    def add(self, number: int, item: T) -> None:
+        """Take the item with that number, and merge as far up as its neighbours allow."""
+        level = 0
+        while (1 << level) < self._count:
+            sibling = number ^ 1
+            if sibling << level < self._count:
+                with self._lock:
+                    if (level, sibling) not in self._waiting:
+                        self._waiting[level, number] = item
+                        return
+                    other = self._waiting.pop((level, sibling))
+                item = self._merge(other, item) if number & 1 else self._merge(item, other)
+            number, level = number >> 1, level + 1
+        self.result = item

@@ -1,0 +1,219 @@
+"""The steps that a pass runs on each block, and the scratch memory that they reuse."""
+
+from __future__ import annotations
+
+import functools
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ..graph import scope
+from ..graph.kinds import Fold, Scan
+from ..graph.node import Node
+from ..graph.source import Meter
+from ..memory import blocks, dtypes
+from ..memory.buffers import Array, Block, allocate
+from ..planner.passes import Pass
+from .reading import Rows
+
+# The state of each Fold of a pass; None for one that has seen no row.
+States: TypeAlias = list[Any]
+
+
+@dataclass
+class Cost:
+    """What some work read, and the seconds that each step took."""
+
+    meter: Meter = field(default_factory=Meter)
+    seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))
+
+    def add(self, other: Cost) -> None:
+        """Count `other` here too."""
+        self.meter.add(other.meter)
+        for label, seconds in other.seconds.items():
+            self.seconds[label] += seconds
+
+
+@dataclass
+class Step:
+    """One node's work on a block. Values are found by their slot in a list."""
+
+    node: Node
+    call: Callable[..., Any]
+    inputs: list[int]
+    slot: int
+    rows_from: int  # the slot of an input that has the result's rows
+    frees: list[int] = field(default_factory=list)
+    fold: int | None = None  # its place among the Fold states
+    is_scan: bool = False
+    needs_out: bool = False
+    scratch: int | None = None
+
+
+class Program:
+    """A pass, ready to run on any block. It holds no state, so threads share it."""
+
+    def __init__(self, plan: Pass, nodes: list[Node]) -> None:
+        self.folds = plan.folds
+        everything = dict.fromkeys([*nodes, *(each for node in nodes for each in node.inputs)])
+        self._slots = {node: slot for slot, node in enumerate(everything)}
+        self._source_slots = [self._slots[node] for node in nodes if not node.inputs]
+        self._gather_slots = [self._slots[gather.node] for gather in plan.gathers]
+        self._whole: dict[Node, int] = {}
+        self.steps = [self._step(node) for node in nodes if node.inputs]
+        self._plan_memory()
+        self._spare_scratch: list[dict[int, Array]] = []
+
+    def _step(self, node: Node) -> Step:
+        kind: Any = node.kind
+        inputs = [
+            self._slots[each] if cut else self._whole_slot(each)
+            for each, cut in zip(node.inputs, kind.cut, strict=True)
+        ]
+        call = node.op.kernel
+        if node.params:
+            call = functools.partial(call, **node.block_params)
+        step = Step(node, call, inputs, self._slots[node], self._slots[node.cut_inputs[0]])
+        if isinstance(kind, Fold):
+            step.call, step.fold = functools.partial(_fold, kind), self.folds.index(node)
+        elif isinstance(kind, Scan):
+            step.call, step.is_scan = kind.step, True
+        else:
+            step.needs_out = node.op.takes_out and blocks.is_fixed_width(node.dtype)
+        return step
+
+    def _whole_slot(self, node: Node) -> int:
+        """A constant may be cut for one step and whole for another, so this is a second slot."""
+        return self._whole.setdefault(node, len(self._slots) + len(self._whole))
+
+    def _plan_memory(self) -> None:
+        """Free each value after its last use, and let later results take over its scratch."""
+        last_use = {slot: step for step in self.steps for slot in step.inputs}
+        escaping = set(self._gather_slots)
+        for step in self.steps:
+            if step.node.op.is_view or step.node.op.is_costly or step.is_scan:
+                escaping.update(step.inputs)
+        whole = set(self._whole.values())
+        holders: dict[int, Step] = {}
+        spare: dict[Any, list[int]] = defaultdict(list)
+
+        def release(slots: list[int]) -> None:
+            for holder in [holders.pop(slot) for slot in slots if slot in holders]:
+                spare[holder.node.dtype, holder.node.shape[1:]].append(holder.scratch or 0)
+
+        for step in self.steps:
+            dying = {slot for slot in step.inputs if last_use[slot] is step}
+            step.frees = sorted(dying - whole - set(self._gather_slots))
+            if step.node.op.is_elementwise:
+                release(step.frees)  # it may overwrite its own input
+            if step.needs_out and step.slot not in escaping:
+                fitting = spare[step.node.dtype, step.node.shape[1:]]
+                step.scratch = fitting.pop() if fitting else step.slot
+                holders[step.slot] = step
+            release(step.frees)
+
+    def run(
+        self,
+        rows: Iterable[Rows],
+        states: States,
+        carry: dict[int, Any],
+        targets: list[Array | None],
+        seconds: dict[str, float] | None,
+    ) -> Iterator[list[Block | None]]:
+        """Run the steps on each block, and yield the blocks that the pass gathers.
+
+        `carry` holds the Scans' states. A gather with a target is written there, and yields None.
+        Steps are timed if there are `seconds` to add to.
+        """
+        values: list[Any] = [None] * len(self._slots) + [node.value for node in self._whole]
+        target_of = {
+            s: t for s, t in zip(self._gather_slots, targets, strict=True) if t is not None
+        }
+        try:
+            scratch = self._spare_scratch.pop()
+        except IndexError:
+            scratch = {}
+        clock = time.perf_counter()
+        for start, read in rows:
+            for slot, block in zip(self._source_slots, read, strict=True):
+                values[slot] = block
+            stop = start + len(read[0])
+            places = {slot: target[start:stop] for slot, target in target_of.items()}
+            if seconds is not None:
+                clock = _charge(seconds, "read", clock)
+            for step in self.steps:
+                try:
+                    self._run_step(step, values, states, carry, scratch, places)
+                except Exception as error:
+                    scope.blame(error, step.node.scope, step.node.op.name)
+                    raise
+                for slot in step.frees:
+                    values[slot] = None
+                if seconds is not None:
+                    clock = _charge(seconds, step.node.label, clock)
+            for slot, place in places.items():
+                if values[slot] is not place:
+                    np.copyto(place, values[slot])
+            yield [
+                values[slot] if target is None else None
+                for slot, target in zip(self._gather_slots, targets, strict=True)
+            ]
+            clock = time.perf_counter()
+        self._spare_scratch.append(scratch)
+
+    @staticmethod
+    def _run_step(
+        step: Step,
+        values: list[Any],
+        states: list[Any],
+        carry: dict[int, Any],
+        scratch: dict[int, Array],
+        places: dict[int, Array],
+    ) -> None:
+        inputs = [values[slot] for slot in step.inputs]
+        if step.needs_out:
+            out = places.get(step.slot)
+            if out is None:
+                out = _output_for(step, len(values[step.rows_from]), scratch)
+            step.call(*inputs, out=out)
+            values[step.slot] = out
+        elif step.fold is not None:
+            if len(values[step.rows_from]):
+                states[step.fold] = step.call(states[step.fold], *inputs)
+        elif step.is_scan:
+            carry[step.slot], values[step.slot] = step.call(carry.get(step.slot), *inputs)
+        else:
+            values[step.slot] = step.call(*inputs)
+
+    def merge(self, first: States, second: States) -> States:
+        """The states of two neighbouring runs of partitions together. It may reuse `first`."""
+        kinds: list[Any] = [fold.kind for fold in self.folds]
+        return [
+            new if old is None else old if new is None else kind.merge(old, new)
+            for kind, old, new in zip(kinds, first, second, strict=True)
+        ]
+
+
+def _fold(kind: Fold, state: Any, *inputs: Block) -> Any:
+    if state is None:
+        return kind.partial(*inputs)
+    return kind.update(state, *inputs) if kind.update else kind.merge(state, kind.partial(*inputs))
+
+
+def _output_for(step: Step, rows: int, scratch: dict[int, Array]) -> Array:
+    memory = None if step.scratch is None else scratch.get(step.scratch)
+    if memory is None or len(memory) < rows:
+        memory = allocate((rows, *step.node.shape[1:]), dtypes.storage_dtype(step.node.dtype))
+        if step.scratch is not None:
+            scratch[step.scratch] = memory
+    return memory if len(memory) == rows else memory[:rows]
+
+
+def _charge(seconds: dict[str, float], label: str, since: float) -> float:
+    now = time.perf_counter()
+    seconds[label] += now - since
+    return now
