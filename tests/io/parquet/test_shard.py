@@ -191,7 +191,8 @@ def test_a_late_null_does_not_restart_the_read(tmp_path):
     values, path = floats(6000 * 128), tmp_path / "x.parquet"
     values = pa.array(values, mask=np.arange(len(values)) == 5000 * 128)
     array = pa.ListArray.from_arrays(np.arange(6001) * 128, values)
-    pq.write_table(pa.table({"x": array}), path, data_page_size=1 << 16, use_dictionary=False)
+    options = {"data_page_size": 1 << 16, "use_dictionary": False, "write_page_index": True}
+    pq.write_table(pa.table({"x": array}), path, **options)
     meter = Meter()
     batches = read_batches(open_shard(path), meter=meter)
     assert meter.readers == {"pages", "pyarrow"}
@@ -279,3 +280,21 @@ def test_pickles_small_and_reads_from_threads(tmp_path):
     with ThreadPoolExecutor(4) as pool:
         parts = pool.map(lambda row: read_batches(shard, row, row + 250), range(0, 4000, 250))
     np.testing.assert_array_equal(np.concatenate(list(itertools.chain(*parts))), values)
+
+
+@pytest.mark.parametrize("write", [write_polars, write_duckdb])
+def test_bounds_from_other_writers(tmp_path, write):
+    columns = {
+        "float": pa.array([-0.5, 0.1], pa.float32()),
+        "unsigned": pa.array([1, 2**64 - 1], pa.uint64()),
+        "text": pa.array(["z", "é"]),
+        "date": pa.array([-3, 9], pa.date32()),
+        "moment": pa.array([-3, 9], pa.timestamp("us")),
+    }
+    long = ["a" * 1000, "b" * 1000]
+    write(pa.table({**columns, "long": long}), tmp_path / "x.parquet")
+    shard = open_shard(tmp_path / "x.parquet")
+    for name, array in columns.items():
+        assert shard.bounds((name,), 0).to_pylist() == array.to_pylist()
+    low, high = shard.bounds(("long",), 0).to_pylist()
+    assert low <= long[0] < long[1] <= high
