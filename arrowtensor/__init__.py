@@ -1,5 +1,6 @@
 """NumPy-style maths directly on Arrow and Parquet data."""
 
+from .api import fft, linalg
 from .api.constants import __array_api_version__, e, inf, nan, newaxis, pi
 from .api.creation import (
     arange,
@@ -178,9 +179,11 @@ from .memory.errors import (
     AxisError,
     BoundsError,
     ClosedError,
+    ClusterError,
     ColumnError,
     DTypeError,
     ExistsError,
+    ExtraError,
     FileError,
     LazyError,
     MemoryLimitError,
@@ -197,9 +200,11 @@ __all__ = [
     "AxisError",
     "BoundsError",
     "ClosedError",
+    "ClusterError",
     "ColumnError",
     "DTypeError",
     "ExistsError",
+    "ExtraError",
     "FileError",
     "LazyError",
     "MemoryLimitError",
@@ -269,6 +274,7 @@ __all__ = [
     "explain",
     "expm1",
     "eye",
+    "fft",
     "finfo",
     "flip",
     "float16",
@@ -297,6 +303,7 @@ __all__ = [
     "isnan",
     "less",
     "less_equal",
+    "linalg",
     "linspace",
     "log",
     "log1p",

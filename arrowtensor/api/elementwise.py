@@ -2,10 +2,18 @@
 
 from __future__ import annotations
 
-from ..frontend.conversion import TensorLike
-from ..frontend.dispatch import binary, unary
+import builtins
+
+import numpy as np
+
+from ..frontend.conversion import TensorLike, elementwise_operands, operand
+from ..frontend.dispatch import SCALARS, apply, binary, unary
 from ..frontend.tensor import Tensor
+from ..graph.shapes import require
+from ..memory import dtypes
 from ..ops.elementwise import OPS
+from ..ops.parts import CLIP, IMAG, REAL
+from .creation import zeros_like
 
 
 def abs(x: TensorLike, /) -> Tensor:
@@ -88,6 +96,39 @@ def ceil(x: TensorLike, /) -> Tensor:
     return unary(OPS["ceil"], x)
 
 
+def _as_bound(bound: TensorLike, dtype: dtypes.DType) -> TensorLike:
+    """A bound of `clip` as `dtype`, if that is of its kind. An integer goes to the nearest one."""
+    if type(bound) is int and dtype.kind in dtypes.INTEGER:
+        limits = np.iinfo(dtype)
+        return builtins.max(limits.min, builtins.min(bound, limits.max))
+    if bound is None or type(bound) in SCALARS or dtype.kind not in "iuf":
+        return bound
+    bound = operand(bound)
+    if bound.dtype.kind in dtypes.INTEGER and dtype.kind in dtypes.INTEGER:
+        if not np.can_cast(bound.dtype, dtype):
+            bound = clip(bound, np.iinfo(dtype).min, np.iinfo(dtype).max)
+    elif bound.dtype.kind != dtype.kind:
+        return bound
+    return bound.astype(dtype, copy=False)
+
+
+def clip(x: TensorLike, /, min: TensorLike = None, max: TensorLike = None) -> Tensor:
+    """Each element, raised to `min` and then lowered to `max`. NaN in any of them gives NaN.
+
+    The result has the dtype of `x`, unless a bound is of a higher kind.
+    """
+    x = operand(x)
+    require("clip", x, dtypes.REAL + dtypes.TEMPORAL, "real numbers or dates")
+    least, most = _as_bound(min, x.dtype), _as_bound(max, x.dtype)
+    if least is None:
+        return x.copy() if most is None else minimum(x, most)
+    if most is None:
+        return maximum(x, least)
+    if x.dtype.kind == "M":
+        return minimum(maximum(x, least), most)
+    return apply(CLIP, *elementwise_operands(x, least, most))
+
+
 def conj(x: TensorLike, /) -> Tensor:
     """The complex conjugate of each element."""
     return unary(OPS["conj"], x)
@@ -151,6 +192,13 @@ def greater_equal(x1: TensorLike, x2: TensorLike, /) -> Tensor:
 def hypot(x1: TensorLike, x2: TensorLike, /) -> Tensor:
     """`sqrt(x1**2 + x2**2)` without overflow on the way, element by element."""
     return binary(OPS["hypot"], x1, x2)
+
+
+def imag(x: TensorLike, /) -> Tensor:
+    """A view of the imaginary parts. Real numbers give zeros."""
+    x = operand(x)
+    require("imag", x, dtypes.NUMERIC, "numbers")
+    return apply(IMAG, x) if x.dtype.kind == "c" else zeros_like(x)
 
 
 def isfinite(x: TensorLike, /) -> Tensor:
@@ -261,6 +309,13 @@ def positive(x: TensorLike, /) -> Tensor:
 def pow(x1: TensorLike, x2: TensorLike, /) -> Tensor:
     """`x1 ** x2`, element by element."""
     return binary(OPS["pow"], x1, x2)
+
+
+def real(x: TensorLike, /) -> Tensor:
+    """A view of the real parts."""
+    x = operand(x)
+    require("real", x, dtypes.NUMERIC, "numbers")
+    return apply(REAL, x) if x.dtype.kind == "c" else x[...]
 
 
 def reciprocal(x: TensorLike, /) -> Tensor:

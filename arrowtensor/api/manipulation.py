@@ -7,11 +7,12 @@ from typing import Any
 
 from ..frontend import dispatch, structure
 from ..frontend.conversion import TensorLike, operand
-from ..frontend.tensor import Tensor
+from ..frontend.tensor import Axis, Tensor
 from ..graph import shapes
-from ..memory import ownership
+from ..memory import dtypes, ownership
 from ..memory.errors import ArgumentError, ShapeError
-from ..ops.manipulation import CONCAT, STACK
+from ..ops.manipulation import BROADCAST_TO, BROADCAST_WITH, CONCAT, STACK
+from ..ops.rearranging import REPEAT, REPEAT_EACH, ROLL, TILE, checked_counts
 
 
 def reshape(x: TensorLike, /, shape: int | Sequence[int], *, copy: bool | None = None) -> Tensor:
@@ -27,6 +28,138 @@ def reshape(x: TensorLike, /, shape: int | Sequence[int], *, copy: bool | None =
 def permute_dims(x: TensorLike, /, axes: Sequence[int]) -> Tensor:
     """A view with the axes in the given order."""
     return structure.permute(operand(x), axes)
+
+
+def moveaxis(
+    x: TensorLike, source: int | Sequence[int], destination: int | Sequence[int], /
+) -> Tensor:
+    """A view with some axes moved to new places, and the others in their old order."""
+    x = operand(x)
+    moved, places = (
+        shapes.as_axes("moveaxis", shapes.as_ints("moveaxis", "each axis", axes), x.ndim)
+        for axes in (source, destination)
+    )
+    if len(moved) != len(places):
+        raise ArgumentError(f"moveaxis: got {len(moved)} axes and {len(places)} places for them")
+    order = [axis for axis in range(x.ndim) if axis not in moved]
+    for place, axis in sorted(zip(places, moved, strict=True)):
+        order.insert(place, axis)
+    return structure.permute(x, order)
+
+
+def expand_dims(x: TensorLike, /, axis: int | tuple[int, ...] = 0) -> Tensor:
+    """A view with new axes of length 1. `axis` gives their places in the result."""
+    x, given = operand(x), shapes.as_ints("expand_dims", "axis", axis)
+    rank = len(shapes.as_shape("expand_dims", (1,) * (x.ndim + len(given))))
+    axes = shapes.as_axes("expand_dims", given, rank)
+    return x[tuple(None if each in axes else slice(None) for each in range(rank))]
+
+
+def squeeze(x: TensorLike, /, axis: Axis = None) -> Tensor:
+    """A view without the given axes, which must have length 1, or without all such axes."""
+    return operand(x).squeeze(axis)
+
+
+def flip(x: TensorLike, /, *, axis: Axis = None) -> Tensor:
+    """A view with the elements in reverse order along `axis`, or along every axis."""
+    x = operand(x)
+    axes = shapes.as_axes("flip", axis, x.ndim)
+    return x[tuple(slice(None, None, -1 if each in axes else None) for each in range(x.ndim))]
+
+
+def broadcast_shapes(*shapes: Sequence[int | None]) -> tuple[int | None, ...]:
+    """The shape that the given ones broadcast to. None stands for a length not yet known."""
+    return _broadcast_shapes(shapes)
+
+
+def _broadcast_shapes(given: Sequence[Any]) -> tuple[int | None, ...]:
+    checked = []
+    for shape in given:
+        lengths = shape if isinstance(shape, Sequence) else (shape,)
+        known = iter(shapes.as_shape("broadcast_shapes", [n for n in lengths if n is not None], 0))
+        checked.append(tuple(shapes.UNKNOWN if n is None else next(known) for n in lengths))
+    return shapes.public(shapes.broadcast("broadcast_shapes", *checked))
+
+
+def broadcast_to(x: TensorLike, /, shape: int | Sequence[int | None]) -> Tensor:
+    """A view that repeats `x` to fill `shape`. A first length of None keeps the rows of `x`."""
+    x = operand(x)
+    lengths = list(shape) if isinstance(shape, Sequence) else [shape]
+    keeps_rows = len(lengths) == x.ndim > 0 and lengths[0] is None
+    if any(length is None for length in lengths[keeps_rows:]):
+        raise ShapeError(
+            f"broadcast_to: the shape {shape} has a length that depends on the data; "
+            "use broadcast_arrays with the tensor that has it"
+        )
+    known = shapes.as_shape("broadcast_to", lengths[keeps_rows:], x.dtype.itemsize)
+    return dispatch.apply(BROADCAST_TO, x, shape=(-1,) * keeps_rows + known)
+
+
+def broadcast_arrays(*arrays: TensorLike) -> tuple[Tensor, ...]:
+    """Views of the tensors that all have the shape that they broadcast to."""
+    xs = [operand(array) for array in arrays]
+    shape = shapes.broadcast("broadcast_arrays", *(x._shape for x in xs))
+    if not all(shapes.is_known(x._shape) for x in xs):
+        return tuple(dispatch.apply(BROADCAST_WITH, x, *xs) for x in xs)
+    if dispatch.will_record(*xs):
+        xs = [x.lazy() for x in xs]
+    return tuple(x[...] if x.shape == shape else broadcast_to(x, shape) for x in xs)
+
+
+def roll(x: TensorLike, /, shift: int | Sequence[int], *, axis: Axis = None) -> Tensor:
+    """The elements moved on by `shift` places along `axis`; those that fall off come back first.
+
+    With `axis=None` they move in row-major order.
+    """
+    x, shifts = operand(x), shapes.as_ints("roll", "shift", shift)
+    given = (None,) if axis is None else shapes.as_ints("roll", "axis", axis)
+    if len(shifts) != len(given) and 1 not in (len(shifts), len(given)):
+        raise ArgumentError(f"roll: got {len(shifts)} shifts for {len(given)} axes")
+    if axis is None:
+        return dispatch.apply(ROLL, x, shifts=(sum(shifts),), axes=None)
+    axes = tuple(shapes.as_axis("roll", each, x.ndim) for each in given)
+    return dispatch.apply(ROLL, x, shifts=shifts, axes=axes) if axes and shifts else x.copy()
+
+
+def _check_size(function: str, x: Tensor, counts: Sequence[int]) -> None:
+    """Refuse negative counts, and results past the limits on rank and size."""
+    if min(counts, default=0) < 0:
+        raise ArgumentError(f"{function}: got the count {min(counts)}, needs counts of 0 or more")
+    lengths = [count * (length or 1) for count, length in zip(counts, x.shape, strict=True)]
+    shapes.as_shape(function, lengths, x.dtype.itemsize)
+
+
+def tile(x: TensorLike, repetitions: int | Sequence[int], /) -> Tensor:
+    """Copies of the whole of `x` side by side, so many along each of the last axes."""
+    x, counts = operand(x), shapes.as_ints("tile", "each count", repetitions)
+    if len(counts) > x.ndim:
+        x = expand_dims(x, tuple(range(len(counts) - x.ndim)))
+    counts = (1,) * (x.ndim - len(counts)) + counts
+    _check_size("tile", x, counts)
+    return dispatch.apply(TILE, x, counts=counts)
+
+
+def repeat(x: TensorLike, repeats: int | TensorLike, /, *, axis: int | None = None) -> Tensor:
+    """Each slice along `axis` several times in a row. With `axis=None`, `x` is flattened first.
+
+    `repeats` is one count, or a count for each slice.
+    """
+    x = operand(x)
+    if axis is None:
+        x, axis = x.ravel(), 0
+    axis = shapes.as_axis("repeat", axis, x.ndim)
+    if type(repeats) is int:
+        _check_size("repeat", x, shapes.replaced((1,) * x.ndim, axis, repeats))
+        return dispatch.apply(REPEAT, x, count=repeats, axis=axis)
+    counts = operand(repeats)
+    shapes.require("repeat", counts, dtypes.INTEGER, "integer counts")
+    if counts.ndim > 1:
+        raise ShapeError(f"repeat: got counts of shape {counts.shape}, needs one axis at most")
+    if not counts.is_lazy:
+        values = checked_counts(counts._values())
+        if values.size == 1:
+            return repeat(x, values.item(), axis=axis)
+    return dispatch.apply(REPEAT_EACH, x, counts.ravel(), axis=axis)
 
 
 def _operands(function: str, arrays: Any) -> list[Tensor]:

@@ -5,11 +5,14 @@ from __future__ import annotations
 from typing import Literal, NamedTuple
 
 from ..frontend import dispatch, structure
-from ..frontend.conversion import TensorLike, elementwise_operands, operand
-from ..frontend.tensor import Tensor
+from ..frontend.conversion import TensorLike, elementwise_operands, operand, operand_as
+from ..frontend.tensor import Axis, Tensor
 from ..graph import shapes
+from ..memory import dtypes
 from ..memory.errors import ArgumentError, DTypeError, ShapeError
+from ..ops.counting import COUNT_NONZERO
 from ..ops.elementwise import SELECT
+from ..ops.sorting import SEARCH_SORTED
 from ..ops.top_k import TOP_K
 
 
@@ -41,6 +44,38 @@ def nonzero(x: TensorLike, /) -> tuple[Tensor, ...]:
     if not x.ndim:
         raise ShapeError("nonzero: a 0-d tensor has no axes; use argwhere, or reshape it")
     return structure.nonzero(x)
+
+
+def count_nonzero(x: TensorLike, /, *, axis: Axis = None, keepdims: bool = False) -> Tensor:
+    """How many elements along `axis` are true or not zero."""
+    return structure.reduce(COUNT_NONZERO, operand(x), axis, keepdims)
+
+
+def searchsorted(
+    x1: TensorLike,
+    x2: TensorLike,
+    /,
+    *,
+    side: Literal["left", "right"] = "left",
+    sorter: TensorLike = None,
+) -> Tensor:
+    """For each of `x2`, where it belongs in the rising vector `x1`: left or right of its equals.
+
+    `sorter` holds the indices that put `x1` in order, if it is not.
+    """
+    if side not in ("left", "right"):
+        raise ArgumentError(f"searchsorted: got side={side!r}, needs 'left' or 'right'")
+    values, needles = elementwise_operands(operand(x1), x2)
+    if type(needles) is not Tensor:
+        is_float = values.dtype.kind in dtypes.FLOATING
+        needles = operand_as(needles, values.dtype) if is_float else operand(needles)
+    if sorter is not None:
+        sorter = operand(sorter)
+        shapes.require("searchsorted", sorter, dtypes.INTEGER, "integers as the sorter")
+        values = values[structure.with_shape(sorter, values.shape, "searchsorted")]
+    dtype = dtypes.promote("searchsorted", values.dtype, needles.dtype)
+    values, needles = (x.astype(dtype, copy=False) for x in (values, needles))
+    return dispatch.apply(SEARCH_SORTED, values, needles, side=side)
 
 
 def where(condition: TensorLike, x1: TensorLike = None, x2: TensorLike = None, /) -> Tensor:

@@ -15,9 +15,9 @@ from ..graph.shapes import Spec
 from ..memory import dtypes, ownership
 from ..memory.errors import ArgumentError, DTypeError, LazyError, ShapeError
 from ..ops.elementwise import SELECT
-from ..ops.indexing import ALL, PUT, numpy_key
+from ..ops.indexing import ALL, PUT, PUT_ROWS, numpy_key
 from ..runtime import run
-from . import conversion, dispatch, indexing
+from . import conversion, dispatch, indexing, structure
 from .tensor import Tensor
 
 _NO_KEY = object()
@@ -109,6 +109,13 @@ def _with_assigned(x: Tensor, entries: list[Any], value: Tensor) -> Tensor:
         mask = indexing.fitted_mask(x, entries[0], 0)
         return dispatch.apply(SELECT, mask[(..., *[None] * len(entries[1:]))], value, x)
     target, key, arrays = indexing.with_index_arrays(x, entries)
+    names_rows = bool(key) and type(key[0]) in (int, slice) and key[0] != ALL
+    if names_rows and not arrays and shapes.is_known(x._shape + value._shape):
+        PUT.infer(x, value, key=key)
+        chosen = slice(key[0], key[0] + 1 or None) if type(key[0]) is int else key[0]
+        rows = range(len(x))[chosen]
+        rows = rows if len(rows) > 1 else range(rows.start, rows.start + len(rows))  # a small step
+        return dispatch.apply(PUT_ROWS, x, structure.positions(x), value, rows=rows, key=key[1:])
     result = dispatch.apply(PUT, target, value, *arrays, key=key)
     return result if target is x else result.reshape(x.shape)
 

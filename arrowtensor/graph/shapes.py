@@ -99,6 +99,11 @@ def product(lengths: Sequence[Any]) -> Any:
     return length_from(("product", unknown, factor), math.prod(map(at_most, lengths)))
 
 
+def replaced(shape: Shape, axis: int, length: Any) -> Shape:
+    """`shape` with another length on one axis."""
+    return (*shape[:axis], length, *shape[axis + 1 :])
+
+
 def may_equal(first: Any, second: Any) -> bool:
     """Whether two lengths are equal, or could turn out to be."""
     return first == second or type(first) is Length or type(second) is Length

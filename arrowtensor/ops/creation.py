@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
 
 from ..memory.buffers import Array
+
+_FLOAT64 = np.dtype(np.float64)
 
 
 def integer_steps(start: int, stop: int, first: int, step: int, dtype: np.dtype[Any]) -> Array:
@@ -26,3 +29,28 @@ def float_steps(start: int, stop: int, first: float, step: float, dtype: np.dtyp
     values *= step
     values += first
     return values.astype(dtype, copy=False)
+
+
+def even_steps(
+    start: int, stop: int, first: complex, last: complex, steps: int, dtype: np.dtype[Any]
+) -> Array:
+    """Rows `start` to `stop` of values that go from `first` to exactly `last` in `steps` steps."""
+    if dtype.kind == "c":
+        values = np.empty(stop - start, dtype)
+        values.real = even_steps(start, stop, first.real, last.real, steps, _FLOAT64)
+        values.imag = even_steps(start, stop, first.imag, last.imag, steps, _FLOAT64)
+        return values
+    low, high = first.real, last.real
+    if math.isinf(high - low) and math.isfinite(low) and math.isfinite(high):
+        return (2 * even_steps(start, stop, low / 2, high / 2, steps, _FLOAT64)).astype(dtype)
+    values = float_steps(start, stop, low, (high - low) / max(steps, 1), _FLOAT64)
+    if start <= steps < stop and steps:
+        values[steps - start] = high
+    if start == 0 < stop:
+        values[0] = low
+    return (np.floor(values) if dtype.kind in "iu" else values).astype(dtype, copy=False)
+
+
+def eye_rows(start: int, stop: int, width: int, k: int, dtype: np.dtype[Any]) -> Array:
+    """Rows `start` to `stop` of a matrix with ones on its `k`th diagonal."""
+    return np.eye(stop - start, width, k + start, dtype)

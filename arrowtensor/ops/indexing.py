@@ -15,10 +15,11 @@ import numpy as np
 from ..graph.kinds import WHOLE, Kind, Map
 from ..graph.node import Node
 from ..graph.op import Op
-from ..graph.shapes import Shape, Spec, broadcast, may_equal
+from ..graph.shapes import Shape, Spec, broadcast, may_equal, replaced, require
+from ..memory import dtypes
 from ..memory.buffers import Array, Block
 from ..memory.errors import BoundsError, ShapeError
-from .laws import moved_rows, permuted
+from .laws import moved_rows, permuted, same_spec, split_broadcast
 from .rows import MaskError, check_indices, sliced_length
 
 ARRAY = "array"
@@ -107,6 +108,38 @@ INDEX = Op(
 INDEX_BY_ARRAYS = Op("index by arrays", _infer_index, _index, _split_index, reads_little=True)
 
 
+def _infer_take_along(x: Any, indices: Any, axis: int) -> Spec:
+    require("take_along_axis", indices, dtypes.INTEGER, "integer indices")
+    if len(indices.shape) != len(x.shape):
+        raise ShapeError(
+            f"take_along_axis: got indices of shape {indices.shape} for shape {x.shape}, "
+            "needs the same number of axes; add some with expand_dims"
+        )
+    check_indices(getattr(indices, "value", None), x.shape[axis], axis)
+    return Spec(broadcast("take_along_axis", replaced(x.shape, axis, 1), indices.shape), x.dtype)
+
+
+def _take_along(x: Block, indices: Array, axis: int) -> Block:
+    check_indices(indices, x.shape[axis], axis)
+    indices = indices.astype(np.int64, copy=False)
+    is_plain = isinstance(x, np.ndarray) and x.flags.c_contiguous and x.size
+    if is_plain and x.shape[:axis] == indices.shape[:-1] and axis == x.ndim - 1:
+        # One flat index is several times as quick as an index for each axis.
+        width = x.shape[-1]
+        starts = np.arange(0, x.size, width).reshape(*x.shape[:-1], 1)
+        return x.take(starts + (indices % width if indices.min(initial=0) < 0 else indices))
+    return np.take_along_axis(x, indices, axis)
+
+
+TAKE_ALONG = Op(
+    "take_along_axis",
+    _infer_take_along,
+    _take_along,
+    lambda node: split_broadcast(node) if node.params["axis"] else Map((False, True)),
+    reads_little=True,
+)
+
+
 def check_mask(mask: Shape, covered: Shape) -> None:
     """Check that a mask has the lengths of the axes that it indexes."""
     if not all(map(may_equal, mask, covered)):
@@ -155,3 +188,20 @@ def _split_put(node: Node) -> Kind:
 
 # A copy of `x` with `value`, which has its dtype, written at `key`.
 PUT = Op("assign", _infer_put, _put, _split_put)
+
+
+def _put_rows(x: Block, numbers: Array, value: Block, rows: range, key: Key) -> Block:
+    result = x.copy()
+    places, rest = np.divmod(numbers - rows.start, rows.step)
+    hits = np.flatnonzero((rest == 0) & (places >= 0) & (places < len(rows)))
+    if len(hits):
+        part = result[(ALL, *key)]
+        value = value.reshape(value.shape[-part.ndim :])  # without spare leading axes
+        part[hits] = np.broadcast_to(value, (len(rows), *part.shape[1:]))[places[hits]]
+    return result
+
+
+# Like `PUT` at `(rows, *key)`, with no index arrays. The row numbers of `x` let it stream.
+PUT_ROWS = Op(
+    "assign rows", same_spec, _put_rows, lambda node: Map((True, True, False)), reads_little=True
+)

@@ -25,7 +25,7 @@ from ..graph.shapes import (
 from ..memory import dtypes
 from ..memory.buffers import Block
 from ..memory.errors import ShapeError
-from .laws import spans_rows, split_rows
+from .laws import spans_rows, split_broadcast, split_rows
 
 
 def _infer_reshape(x: Any, shape: tuple[int, ...]) -> Spec:
@@ -105,6 +105,20 @@ BROADCAST_TO = Op(
     _infer_broadcast_to,
     lambda x, shape: np.broadcast_to(x, _with_rows(x, shape)),
     _split_broadcast_to,
+    is_view=True,
+)
+
+
+def _broadcast_with(*xs: Block) -> Block:
+    return np.broadcast_to(xs[0], np.broadcast_shapes(*(x.shape for x in xs)))
+
+
+# The first input, broadcast against the others. Unlike `broadcast_to`, it names no length.
+BROADCAST_WITH = Op(
+    "broadcast",
+    lambda *xs: Spec(broadcast("broadcast_arrays", *(x.shape for x in xs)), xs[0].dtype),
+    _broadcast_with,
+    split_broadcast,
     is_view=True,
 )
 
