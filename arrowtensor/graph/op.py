@@ -54,6 +54,13 @@ class Op:
     bounds: Callable[..., Block | None] | None = None
     # `untranspose(node)`: an equal node that moves no input's rows off axis 0, or None.
     untranspose: Callable[[Node], Node | None] | None = None
+    # `cheaper(node)`: an equal node that needs less memory or fewer passes, or None.
+    cheaper: Callable[[Node], Node | None] | None = None
+
+    # For compiled loops. `loop(node)`: see `ops.scalar_forms`. `from_sum(node, shape, totals)`: for
+    # a block of that shape with those sums, a Fold's state or a Map's result.
+    loop: Callable[[Node], Any] | None = None
+    from_sum: Callable[..., Any] | None = None
 
     def __post_init__(self) -> None:
         if REGISTRY.setdefault(self.name, self) is not self:

@@ -38,6 +38,11 @@ def keep_rows_first(node: Node, fence: Fence) -> Node | None:
     return node.op.untranspose(node) if node.op.untranspose else None
 
 
+def use_cheaper_form(node: Node, fence: Fence) -> Node | None:
+    """`median(huge)` -> a few Folds that close in on it, as the op declares."""
+    return node.op.cheaper(node) if node.op.cheaper else None
+
+
 def _selects_unread_rows(node: Node) -> bool:
     """Whether it chooses rows that are known by now from something yet to be computed."""
     inputs = node.inputs
@@ -166,6 +171,7 @@ def _is_plain_filter(node: Node) -> bool:
 
 RULES = (
     keep_rows_first,
+    use_cheaper_form,
     select_in_order,
     select_before_maps,
     select_before_filter,
