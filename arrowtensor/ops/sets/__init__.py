@@ -1,0 +1,1 @@
+"""Ops that tell equal rows apart from others: distinct values, membership and groups."""

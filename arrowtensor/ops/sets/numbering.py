@@ -1,0 +1,121 @@
+"""Numbers the distinct rows of a block of any dtype, in order of first appearance."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+
+import numpy as np
+import pyarrow as pa
+
+from ...memory import threads
+from ...memory.buffers import Array, Block, allocate
+from ...memory.strings import Strings
+from . import equality
+from .chunks import CHUNK, gather, in_chunks
+from .integers import Numbering, estimate_distinct, id_dtype, number_integers, sample_step
+
+
+def number_rows(x: Block, equal_nan: bool, hashes: Array | None = None) -> Numbering:
+    """The numbering of `x` along axis 0. `hashes` are its `hash_rows`, if those are at hand."""
+    if not x.size:
+        return Numbering(np.zeros(len(x), np.int32), np.arange(min(len(x), 1)))
+    if equality.fits_a_key(x):
+        return _by_bits(x, equal_nan)
+    if type(x) is Strings and x.ndim == 1 and _suits_arrow(x):
+        return _by_arrow(x.flat())
+    return _by_hashes(x, equality.hash_rows(x, equal_nan) if hashes is None else hashes, equal_nan)
+
+
+def _by_bits(x: Array, equal_nan: bool) -> Numbering:
+    """Zeros and NaNs are put right afterwards, since the distinct values show if there are any."""
+    numbering = number_integers(equality.as_integers(x))
+    if not equality.may_be_nan(x):
+        return numbering
+    distinct = gather(x, numbering.firsts)
+    is_nan = equality.has_nan(distinct)
+    bits = equality.as_integers(equality.canonical(distinct, equal_nan))
+    if (bits != equality.as_integers(distinct)).any():
+        merged = number_integers(bits)
+        numbering = Numbering(gather(merged.ids, numbering.ids), numbering.firsts[merged.firsts])
+        is_nan = is_nan[merged.firsts]
+    if equal_nan or not is_nan.any():
+        return numbering
+    alone = np.flatnonzero(gather(is_nan, numbering.ids))
+    return _regroup(numbering, alone, alone)
+
+
+def _by_hashes(x: Block, hashes: Array, equal_nan: bool) -> Numbering:
+    ids, firsts = numbering = number_integers(hashes)
+    if len(firsts) == len(x):
+        return numbering
+    is_repeat = np.ones(len(x), bool)
+    is_repeat[firsts] = False
+    repeats = np.flatnonzero(is_repeat)
+    claimed = gather(firsts, gather(ids, repeats))
+    strays = repeats[equality.differ(x, repeats, x, claimed, equal_nan)]
+    if not len(strays):
+        return numbering
+    leaders = strays.copy()
+    collided = np.arange(len(strays))
+    if not equal_nan:
+        collided = collided[~equality.has_nan(x[strays])]
+    rows = strays[collided]
+    seen: dict[Hashable, int] = {}
+    leaders[collided] = list(map(seen.setdefault, equality.exact_keys(x[rows]), rows.tolist()))
+    return _regroup(numbering, strays, leaders)
+
+
+def _regroup(numbering: Numbering, rows: Array, leaders: Array) -> Numbering:
+    """Move `rows` to groups of their own, each of which begins at the row in `leaders`."""
+    is_first = np.zeros(len(numbering.ids), bool)
+    is_first[numbering.firsts] = is_first[leaders] = True
+    firsts = np.flatnonzero(is_first)
+    numbers = allocate(is_first.shape, numbering.ids.dtype)
+    numbers[firsts] = np.arange(len(firsts))
+    ids = gather(numbers[numbering.firsts], numbering.ids)
+    ids[rows] = numbers[leaders]
+    return Numbering(ids, firsts)
+
+
+def _suits_arrow(x: Strings) -> bool:
+    """Arrow's table is the quicker while it stays in cache and the pieces share most strings."""
+    if len(x) <= CHUNK:
+        return True
+    sample = Strings(x.flat()).with_codes(np.arange(0, len(x), sample_step(len(x))))
+    return estimate_distinct(_encode(sample.flat())[0]) <= min(len(x) // 32, CHUNK)
+
+
+def _encode(values: pa.Array) -> tuple[Array, pa.Array]:
+    encoded = values.dictionary_encode()
+    return np.frombuffer(encoded.indices.buffers()[1], np.int32, len(values)), encoded.dictionary
+
+
+def _firsts(ids: Array, count: int) -> Array:
+    """Where each number first appears. They appear in order, and often all near the start."""
+    head = 16 * count
+    while True:
+        highest = np.maximum.accumulate(ids[:head])
+        if highest[-1] == count - 1:
+            return highest.searchsorted(np.arange(count, dtype=ids.dtype))
+        head *= 8
+
+
+def _by_arrow(values: pa.Array) -> Numbering:
+    step = max(-(-len(values) // threads.available()), CHUNK)
+    pieces = in_chunks(lambda rows: _encode(values[rows]), len(values), step)
+    if len(pieces) == 1:
+        ids, distinct = pieces[0]
+        return Numbering(ids, _firsts(ids, len(distinct)))
+    numbers, distinct = _encode(pa.concat_arrays([piece[1] for piece in pieces]))
+    renumbered = np.split(numbers, np.cumsum([len(piece[1]) for piece in pieces]))
+    ids = allocate((len(values),), id_dtype(len(values)))
+
+    def renumber(rows: slice) -> None:
+        number = rows.start // step
+        local, target = pieces[number][0], ids[rows]
+        in_chunks(
+            lambda part: renumbered[number].take(local[part], 0, target[part], "clip"), len(local)
+        )
+
+    in_chunks(renumber, len(values), step)
+    return Numbering(ids, _firsts(ids, len(distinct)))
