@@ -20,15 +20,40 @@ from ..memory.errors import ArgumentError, ShapeError
 from ..ops import linalg as ops
 from ..ops import norms
 from ..ops.contractions import VECDOT, computing_dtype
+from ..ops.linalg import LinAlgError
 from ..ops.reductions import inexact
 from .elementwise import real, sqrt
+from .linear_algebra import matmul, matrix_transpose, tensordot, vecdot
 from .manipulation import expand_dims, moveaxis
 from .searching import count_nonzero
 
 __all__ = [
-    *("LinAlgError", "cholesky", "cross", "det", "diagonal", "eig", "eigh", "eigvals", "eigvalsh"),
-    *("inv", "matmul", "matrix_norm", "matrix_power", "matrix_rank", "matrix_transpose", "norm"),
-    *("outer", "pinv", "qr", "slogdet", "solve", "svd", "svdvals", "tensordot", "trace", "vecdot"),
+    "LinAlgError",
+    "cholesky",
+    "cross",
+    "det",
+    "diagonal",
+    "eig",
+    "eigh",
+    "eigvals",
+    "eigvalsh",
+    "inv",
+    "matmul",
+    "matrix_norm",
+    "matrix_power",
+    "matrix_rank",
+    "matrix_transpose",
+    "norm",
+    "outer",
+    "pinv",
+    "qr",
+    "slogdet",
+    "solve",
+    "svd",
+    "svdvals",
+    "tensordot",
+    "trace",
+    "vecdot",
     "vector_norm",
 ]
 
