@@ -1,6 +1,7 @@
 """NumPy-style maths directly on Arrow and Parquet data."""
 
 from .api import fft, linalg, random
+from .api import numpy_functions as _numpy_functions  # noqa: F401 (registers them)
 from .api.arranging import (
     array_split,
     column_stack,

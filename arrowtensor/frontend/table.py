@@ -2,28 +2,30 @@
 
 from __future__ import annotations
 
+import copy
 import difflib
 import functools
 import operator
 from collections.abc import Callable, Generator, Iterator, KeysView, Mapping, Sequence
-from contextlib import closing
 from typing import Any
 
 import pyarrow as pa
 
 from ..graph import shapes
 from ..graph.node import Node, make
-from ..memory import columns, imports, options
+from ..memory import columns, options
 from ..memory.errors import ArgumentError, ColumnError, DTypeError, LazyError, ShapeError
 from ..ops.columns import FILL_NULL, IS_NULL, PADDED
+from ..ops.random import UNIFORM_AT, as_seed
 from ..ops.rows import ALIGNED, FILTER_ROWS, SLICE_ROWS, TAKE_ROWS
 from ..planner.explain import explain
-from ..runtime import run
 from ..runtime.profile import Profile
-from . import conversion, dispatch, indexing, table_columns
+from . import conversion, dispatch, indexing, structure, table_arrow, table_batches
 from .table_columns import Column
 from .tensor import Tensor
 from .tensor_list import TensorList
+
+_SHOWN_COLUMNS = 40
 
 
 class Table:
@@ -34,7 +36,7 @@ class Table:
     """
 
     _columns: dict[str, Column]
-    _metadata: dict[bytes, bytes] | None
+    _metadata: table_arrow.Metadata
 
     def __init__(self, data: Any) -> None:
         if isinstance(data, Table):
@@ -42,30 +44,28 @@ class Table:
         elif isinstance(data, Mapping):
             self._set(data, None)
         else:
-            arrow = _import_table(data)
+            arrow = table_arrow.import_table(data)
             pairs = zip(arrow.schema, arrow.columns, strict=True)
             named = {field.name: Column.of_arrow(field, array) for field, array in pairs}
             if len(named) < arrow.num_columns:
                 raise ArgumentError(f"Table: column names repeat in {arrow.column_names}")
             self._set(named, arrow.schema.metadata)
 
-    def _set(self, values: Mapping[str, Any], metadata: dict[bytes, bytes] | None) -> None:
+    def _set(self, values: Mapping[str, Any], metadata: table_arrow.Metadata) -> None:
         named = {}
         for name, value in values.items():
             if not isinstance(name, str):
                 raise DTypeError(f"Table: column names must be strings, got {name!r}")
             is_list = isinstance(value, TensorList)
             named[name] = Column.of(name, value._as_column(name) if is_list else value)
-        if any(column.data.is_lazy for column in named.values()):
-            named = {
-                n: c if c.data.is_lazy else c.with_data(c.data.lazy()) for n, c in named.items()
-            }
-        self._columns, self._metadata = named, metadata
-        lengths = {name: column.data._shape[0] for name, column in named.items()}
+        if any(column.is_lazy for column in named.values()):
+            named = {n: c if c.is_lazy else c.with_data(c.data.lazy()) for n, c in named.items()}
+        lengths = {name: column.length for name, column in named.items()}
         known = {n: name for name, n in reversed(lengths.items()) if isinstance(n, int)}
         if len(known) > 1:
             found = ", ".join(f'"{name}" has {length:,}' for length, name in known.items())
             raise ShapeError(f"Table: the columns must have the same number of rows, but {found}")
+        self._columns, self._metadata = named, metadata
         self._rows = next(iter(known or lengths.values()), 0)
 
     def _with(self, values: Mapping[str, Any]) -> Table:
@@ -91,11 +91,11 @@ class Table:
             )
         if name in self._columns:
             return self._columns[name]
-        for top in sorted(self._columns, key=len, reverse=True):
-            if name.startswith(f"{top}.") and self._columns[top].is_raw:
-                return functools.reduce(
-                    Column.member, name[len(top) + 1 :].split("."), self._columns[top]
-                )
+        top = name
+        while "." in top:
+            top = top.rpartition(".")[0]
+            if top in self._columns and self._columns[top].is_raw:
+                return self._columns[top].member(name[len(top) + 1 :])
         raise self._missing(name)
 
     def _missing(self, name: str) -> ColumnError:
@@ -108,6 +108,12 @@ class Table:
 
     def __getitem__(self, name: str) -> Tensor:
         return self._column(name).tensor()
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        table = (
+            self.with_columns(**{name: value}) if isinstance(name, str) else Table({name: value})
+        )
+        self._set(table._columns, table._metadata)
 
     def keys(self) -> KeysView[str]:
         """The names of the columns."""
@@ -132,7 +138,7 @@ class Table:
     @property
     def is_lazy(self) -> bool:
         """Whether the columns are handles to a plan."""
-        return any(data.is_lazy for data in self._data())
+        return any(column.is_lazy for column in self._columns.values())
 
     @property
     def schema(self) -> pa.Schema:
@@ -158,7 +164,9 @@ class Table:
 
     def with_columns(self, /, **tensors: Any) -> Table:
         """The table with these columns added, or replaced where the name exists."""
-        return self._with(self._columns | tensors)
+        table = self._with(self._columns | tensors)
+        table._metadata = table_arrow.without_pandas_types(self._metadata, tensors)
+        return table
 
     # Rows
 
@@ -188,6 +196,11 @@ class Table:
         """The first `n` rows."""
         return self.slice(0, n)
 
+    def random(self, seed: int | None = None) -> Tensor:
+        """A uniform value in [0, 1) for each row, which depends on `seed` and the row's number."""
+        rows = self._data()[0] if self._columns else conversion.operand([])
+        return dispatch.apply(UNIFORM_AT, structure.positions(rows), seed=as_seed("random", seed))
+
     # Nulls and ragged rows
 
     def is_null(self, name: str) -> Tensor:
@@ -201,11 +214,15 @@ class Table:
 
     def fill_null(self, values: Mapping[str, Any]) -> Table:
         """The table with each named column's null rows and elements set to a scalar or a row."""
+        if not isinstance(values, Mapping):
+            raise DTypeError(
+                f'fill_null: got {type(values).__name__}, needs a dict such as {{"name": 0}}'
+            )
         filled = {}
         for name, value in values.items():
             column = self._column(name)
             if column.is_raw:
-                value = value.tolist() if hasattr(value, "tolist") else value
+                value = _frozen(value)
                 shape = column.row_shape() if _is_tensor(column) else None
                 data = dispatch.apply(FILL_NULL, column.data, value=value, shape=shape)
                 filled[name] = column.with_data(data)
@@ -237,6 +254,26 @@ class Table:
         """Compute now, into memory or temporary mapped files, and give a lazy Table over that."""
         return self._with_data(dispatch.cache(self._data()))
 
+    def batches(
+        self,
+        size: int,
+        *,
+        shuffle: bool = False,
+        seed: int | None = None,
+        drop_last: bool = False,
+        shard: tuple[int, int] | None = None,
+    ) -> Generator[Table, None, None]:
+        """Eager, writable Tables of `size` rows, read ahead in bounded memory.
+
+        Args:
+            size: The rows in each batch but the last.
+            shuffle: Read pieces of row groups in a random order, and mix the rows of several.
+            seed: Makes the order repeatable. Give each epoch its own.
+            drop_last: Leave out a last batch that is short.
+            shard: `(i, n)` reads only share `i` of `n`. The shares do not depend on the seed.
+        """
+        return table_batches.batches(self, size, shuffle, seed, drop_last, shard)
+
     def explain(self) -> str:
         """The passes that `collect` would make, in words. It computes nothing."""
         return explain(nodes_of([self]), options.current())
@@ -262,7 +299,10 @@ class Table:
     def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
         if not self.is_lazy:
             return self.to_arrow().__arrow_c_stream__(requested_schema)
-        reader = pa.RecordBatchReader.from_batches(self.schema, self._record_batches(self.schema))
+        schema = self.schema
+        # Copied, since a block may view a tensor that is written to while the consumer holds it.
+        batches = table_arrow.stream(self._aligned(), schema, for_file=False, copy=True)
+        reader = pa.RecordBatchReader.from_batches(schema, batches)
         return reader.__arrow_c_stream__(requested_schema)
 
     def _aligned(self) -> Node:
@@ -271,20 +311,17 @@ class Table:
             raise ShapeError("the table has no columns; select or add at least one")
         return make(ALIGNED, *map(dispatch.passing_node, self._data()))
 
-    def _record_batches(
-        self, schema: pa.Schema, *, for_file: bool = False, copy: bool = False
-    ) -> Generator[pa.RecordBatch, None, None]:
-        kinds = [data._dtype for data in self._data()]
-        with closing(run.stream(self._aligned())) as stream:
-            for blocks in stream:
-                yield from table_columns.record_batches(blocks, kinds, schema, for_file, copy)
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Table, (self._columns,), {"_metadata": self._metadata}
 
     def __repr__(self) -> str:
         rows = "an unknown number of" if self.num_rows is None else f"{self.num_rows:,}"
         lines = [f"Table({'lazy, ' if self.is_lazy else ''}{rows} rows)"]
-        for name, column in self._columns.items():
+        for name, column in list(self._columns.items())[:_SHOWN_COLUMNS]:
             data = column.data
             lines.append(f"  {name}: {data.dtype}{f' {data.shape[1:]}' if data.ndim > 1 else ''}")
+        if len(self._columns) > _SHOWN_COLUMNS:
+            lines.append(f"  and {len(self._columns) - _SHOWN_COLUMNS:,} more columns")
         return "\n".join(lines)
 
 
@@ -301,15 +338,9 @@ def _is_tensor(column: Column) -> bool:
     return True
 
 
-def _import_table(data: Any) -> pa.Table:
-    is_arrow = hasattr(data, "__arrow_c_stream__") or hasattr(data, "__arrow_c_array__")
-    arrow = imports.import_arrow(data) if is_arrow else None
-    if not isinstance(arrow, pa.Table):
-        raise DTypeError(
-            f"Table: got {type(data).__name__}, needs a dict of columns, or a table or frame "
-            "that has the Arrow PyCapsule interface"
-        )
-    return arrow
+def _frozen(value: Any) -> Any:
+    """A fill value that the caller's later writes do not reach."""
+    return copy.deepcopy(value.to_numpy() if isinstance(value, Tensor) else value)
 
 
 def _tensors_of(items: Sequence[Tensor | Table]) -> list[Tensor]:

@@ -377,6 +377,50 @@ class Tensor(View):
         """Whether every value along `axis` is true."""
         return structure.reduce(reductions.ALL, self, axis, keepdims)
 
+    # Other habits from NumPy
+
+    @property
+    def real(self) -> Tensor:
+        """A view of the real parts."""
+        return self.__array_namespace__().real(self)
+
+    @property
+    def imag(self) -> Tensor:
+        """A view of the imaginary parts."""
+        return self.__array_namespace__().imag(self)
+
+    def conj(self) -> Tensor:
+        """The complex conjugates."""
+        return self.__array_namespace__().conj(self)
+
+    def clip(self, min: Any = None, max: Any = None) -> Tensor:
+        """The values, raised to `min` and then lowered to `max`."""
+        return self.__array_namespace__().clip(self, min, max)
+
+    def dot(self, other: Any, /) -> Tensor:
+        """NumPy's `dot` product with `other`."""
+        return self.__array_namespace__().dot(self, other)
+
+    def swapaxes(self, axis1: int, axis2: int, /) -> Tensor:
+        """A view with two axes exchanged."""
+        return self.__array_namespace__().swapaxes(self, axis1, axis2)
+
+    def nonzero(self) -> tuple[Tensor, ...]:
+        """The coordinates of the true or nonzero elements, as a tensor for each axis."""
+        return self.__array_namespace__().nonzero(self)
+
+    def argsort(self, axis: int = -1) -> Tensor:
+        """The indices that sort the values along `axis`, stably."""
+        return self.__array_namespace__().argsort(self, axis=axis)
+
+    def round(self, decimals: int = 0) -> Tensor:
+        """The values rounded to that many decimals; halves go to the even digit."""
+        return numpy_protocols.DIRECT[np.round](self, decimals)
+
+    def cumsum(self, axis: int | None = None, dtype: DType = None) -> Tensor:
+        """The running sums along `axis`, or along all the elements."""
+        return numpy_protocols.TRANSLATED[np.cumsum](self, axis, dtype)
+
     # Operators
 
     __add__, __radd__, __iadd__ = _operators("add")

@@ -41,6 +41,14 @@ class MemoryLimitError(ArrowTensorError, MemoryError):
     """A step needs more memory than `memory_limit` allows."""
 
 
+class ClusterError(ArrowTensorError, RuntimeError):
+    """A cluster cannot run a pass: it is closed, or its workers cannot load what it needs."""
+
+
+class ExtraError(ArrowTensorError, ImportError):
+    """An option needs a package that is not installed."""
+
+
 class BoundsError(ArrowTensorError, IndexError):
     """An index is out of range or malformed."""
 
@@ -51,6 +59,10 @@ class AxisError(BoundsError, ValueError):
 
 class RangeError(ArrowTensorError, OverflowError, ValueError):
     """A number does not fit the dtype that must hold it."""
+
+
+class ZeroWeightError(ArgumentError, ZeroDivisionError):
+    """The weights of an average sum to zero."""
 
 
 class ColumnError(ArrowTensorError, KeyError):

@@ -14,7 +14,7 @@ from ..graph.shapes import Spec, broadcast, require, shape_of
 from ..memory import dtypes
 from ..memory.buffers import Array, Block
 from ..memory.errors import ArgumentError, DTypeError, RangeError
-from . import bounds
+from . import bounds, scalar_forms, special_values
 from .laws import inverse, moved_rows, permuted, split_broadcast
 from .manipulation import RESHAPE
 
@@ -24,7 +24,8 @@ def dtype_of(operand: Any) -> Any:
     return getattr(operand, "dtype", operand)
 
 
-def _infer_numeric(name: str, function: Callable[..., Any], *operands: Any) -> Spec:
+def infer_numeric(name: str, function: Callable[..., Any], *operands: Any) -> Spec:
+    """`infer` for an elementwise function of numbers, whose dtype a trial call shows."""
     shape = broadcast(name, *map(shape_of, operands))
     samples = []
     for operand in operands:
@@ -49,7 +50,7 @@ def _infer_ordered(name: str, function: Callable[..., Any], *operands: Any) -> S
     compares = function not in (np.minimum, np.maximum)
     common = dtypes.promote(name, *map(dtype_of, operands))
     if common.kind not in dtypes.TEMPORAL + (dtypes.TEXT if compares else ""):
-        return _infer_numeric(name, function, *operands)
+        return infer_numeric(name, function, *operands)
     return Spec(broadcast(name, *map(shape_of, operands)), np.dtype(bool) if compares else common)
 
 
@@ -80,17 +81,19 @@ def declare(
     kernel: Callable[..., Any],
     infer: Callable[..., Spec] | None = None,
     bounds: Callable[..., Block | None] | None = None,
+    loop: Callable[[Node], scalar_forms.Form] = scalar_forms.of_ufunc,
 ) -> Op:
     """An elementwise op. `kernel` is a ufunc, or takes `out=` as one does, even an input."""
     return Op(
         name,
-        infer or functools.partial(_infer_numeric, name, kernel),
+        infer or functools.partial(infer_numeric, name, kernel),
         kernel,
         split_broadcast,
         takes_out=True,
         is_elementwise=True,
         bounds=bounds,
         untranspose=_untranspose,
+        loop=loop,
     )
 
 
@@ -105,9 +108,9 @@ def _round(x: Array, out: Array | None = None) -> Array:
 
 _UFUNCS = """
     abs acos acosh add asin asinh atan atan2 atanh bitwise_left_shift bitwise_right_shift
-    bitwise_xor ceil conj copysign cos cosh divide exp expm1 floor floor_divide hypot isfinite isinf
+    bitwise_xor ceil conj copysign cos cosh divide exp floor hypot isfinite isinf
     isnan log log10 log1p log2 logaddexp logical_xor multiply negative nextafter positive pow
-    reciprocal remainder sign signbit sin sinh sqrt square subtract tan tanh trunc
+    reciprocal remainder sign signbit sin sinh sqrt square subtract tan trunc
 """
 
 # By the names of the Array API standard.
@@ -128,6 +131,9 @@ OPS = {
         declare("bitwise_invert", np.invert, bounds=bounds.of_logic),
         declare("logical_not", np.logical_not, bounds=bounds.of_logic),
         declare("round", _round),
+        declare("expm1", special_values.expm1),
+        declare("floor_divide", special_values.floor_divide),
+        declare("tanh", special_values.tanh),
     )
 }
 
@@ -139,7 +145,7 @@ def _infer_select(condition: Any, first: Any, second: Any) -> Spec:
     dtype = dtypes.promote("where", dtype_of(first), dtype_of(second))
     for choice in (first, second):
         if type(choice) is int and dtype.kind in dtypes.INTEGER:
-            _infer_numeric("where", np.add, Spec((), dtype), choice)
+            infer_numeric("where", np.add, Spec((), dtype), choice)
     return Spec(broadcast("where", *map(shape_of, (condition, first, second))), dtype)
 
 
@@ -160,4 +166,4 @@ def _select(condition: Array, first: Any, second: Any, out: Array | None = None)
     return out
 
 
-SELECT = declare("where", _select, _infer_select)
+SELECT = declare("where", _select, _infer_select, loop=scalar_forms.of_select)
