@@ -36,6 +36,8 @@ class Source(ABC):
     dtype: DType
     label: str  # how `explain` names it
     is_stored = False  # whether reading it means I/O
+    is_mapped = False  # whether its batches view a mapped file, and so take no memory to keep
+    is_cached = False  # whether it is the result of `cache`, held by a cluster's workers
 
     @abstractmethod
     def read(self, start: int, stop: int, meter: Meter) -> Iterator[Block]:

@@ -193,6 +193,13 @@ class ColumnSource(Source):
 class IpcColumnSource(ColumnSource):
     """Yields slices that remember their record batch, so that joining them again copies nothing."""
 
+    @cached_property
+    def is_mapped(self) -> bool:  # type: ignore[override]
+        return all(
+            self._stored_type(shard) == self.dtype and self.dataset.shards[shard].is_mapped(group)
+            for shard, group, _ in self.dataset.groups
+        )
+
     def _read_stored(self, pieces: list[_Piece], meter: Meter) -> Iterator[RawColumn]:
         shard = self.dataset.shards[pieces[0].shard]
         arrays = shard.read_batches(self.path, [piece.group for piece in pieces])

@@ -126,7 +126,7 @@ class IpcShard:
 
     def cuts(self, column: Path, group: int) -> list[int] | None:
         """A mapped batch can be read from any row. Any other is loaded whole."""
-        return None if self._is_mapped(group) else []
+        return None if self.is_mapped(group) else []
 
     def bounds(self, column: Path, group: int) -> pa.Array | None:
         """The format keeps no statistics."""
@@ -151,12 +151,13 @@ class IpcShard:
 
     def reader_bytes(self, column: Path, group: int) -> int:
         """A batch that is not mapped is held whole."""
-        if self._is_mapped(group):
+        if self.is_mapped(group):
             return 0
         fetched = self._index.batches[group].size if self.file.is_remote else 0
         return self.column_bytes(column, group) + fetched
 
-    def _is_mapped(self, group: int) -> bool:
+    def is_mapped(self, group: int) -> bool:
+        """Whether a batch's arrays view the file."""
         return not (self.file.is_remote or self._index.batches[group].is_compressed)
 
 

@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+from typing import Any
+
+import numpy as np
+
 from ..graph.shapes import known_size
 from ..memory import blocks, dtypes
 from ..memory.buffers import Array, Block, allocate
+from ..memory.columns import RawColumn
 from ..memory.options import Options
 from ..planner.limits import too_large
 from ..planner.passes import Gather
@@ -29,6 +34,41 @@ class Budget:
         return False
 
 
+class _DenseRows:
+    """Moves a raw column's dense chunks into one array, so that it decodes with no second copy."""
+
+    def __init__(self, count: int, most_bytes: int) -> None:
+        self._count, self._most_bytes = count, most_bytes
+        self._array: Array | None = None
+
+    def place(self, piece: RawColumn, start: int) -> RawColumn:
+        """The same rows, which begin at row `start` of the column."""
+        chunks = []
+        for chunk in piece.chunks:
+            stop = start + chunk.size
+            # Rows that were picked from a file list their origins, and stay as they are.
+            array = None if np.ndim(chunk.rows) else self._array_for(chunk.values, start)
+            if array is not None:
+                array[start:stop] = chunk.values
+                first_row = chunk.rows + chunk.start - start
+                chunk = chunk._replace(base=array, start=start, stop=stop, rows=first_row)
+            chunks.append(chunk)
+            start = stop
+        return RawColumn.from_chunks(chunks, piece.dtype)
+
+    def _array_for(self, values: Any, start: int) -> Array | None:
+        if type(values) is not np.ndarray or len(values) == self._count:
+            return None
+        if not start and values[:1].nbytes * self._count <= self._most_bytes:
+            self._array = allocate((self._count, *values.shape[1:]), values.dtype)
+        array = self._array
+        fits = array is not None and (array.shape[1:], array.dtype) == (
+            values.shape[1:],
+            values.dtype,
+        )
+        return array if fits else None
+
+
 class Gatherer:
     """Collects one Gather's pieces, in order."""
 
@@ -42,6 +82,11 @@ class Gatherer:
         is_placed = gather.is_aligned and blocks.is_fixed_width(node.dtype)
         if is_placed and budget.fits(node.nbytes, gather):
             self.target = allocate(node.shape, dtypes.storage_dtype(node.dtype))
+        self._dense: _DenseRows | None = None
+        self._is_mapped = False
+        if gather.is_aligned and not gather.may_spill and node.source and node.dtype.kind == "V":
+            self._dense = _DenseRows(node.shape[0], budget.options.memory_bytes)
+            self._is_mapped = node.source.is_mapped
 
     @property
     def is_full(self) -> bool:
@@ -61,12 +106,15 @@ class Gatherer:
             piece = piece[kept.start - first : kept.stop - first : kept.step] if kept else ()
         if not len(piece):
             return
-        if self._spill is None and not self._budget.fits(piece.nbytes, self._gather):
+        nbytes = 0 if self._is_mapped else piece.nbytes
+        if self._spill is None and not self._budget.fits(nbytes, self._gather):
             self._spill = open_spill(self._gather.node.dtype)
             for part in self._parts:
                 self._spill.append(part)
                 self._budget.held -= part.nbytes
             self._parts = []
+        if self._dense is not None:
+            piece = self._dense.place(piece, first)
         (self._parts if self._spill is None else self._spill).append(piece)
 
     def finish(self) -> Block:

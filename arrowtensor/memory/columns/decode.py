@@ -65,6 +65,9 @@ def decode(column: RawColumn, dtype: dtypes.DType, shape: Sequence[int]) -> Bloc
     shape `ShapeError`.
     """
     shape = tuple(shape)
+    if len(column.chunks) > 1 and isinstance(column.chunks[0].base, np.ndarray):
+        # Dense rows can fail only at the first, so the origin of the others is not needed.
+        column = column.spanned()
     blocks = [_decode_chunk(chunk, column.dtype, shape) for chunk in column.chunks]
     block = blocks[0] if len(blocks) == 1 else join_blocks(blocks, dtype, shape)
     return block if dtype is column.dtype.layout.dtype else as_elements(block, dtype)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ..buffers import Array
+from ..buffers import Array, allocate
 from ..errors import BoundsError
 from .arrays import from_block, has_list_view, member, simple_type, take
 from .lists import conform, nest, uniform_levels
@@ -190,10 +190,25 @@ class RawColumn:
             chunks = [_merged(chunks, self.dtype.field.type).take(np.argsort(order))]
         return self.from_chunks(chunks, self.dtype)
 
+    def merged(self) -> RawColumn:
+        """The rows in one chunk, which a take is quick on. Several chunks are copied."""
+        if len(self.chunks) < 2:
+            return self
+        return self.from_chunks([_merged(self.chunks, self.dtype.field.type)], self.dtype)
+
+    def spanned(self) -> RawColumn:
+        """The rows in one chunk if they already lie side by side, whichever files they are from."""
+        for last, chunk in pairwise(self.chunks):
+            if last.base is not chunk.base or last.stop != chunk.start:
+                return self
+        whole = [first._replace(stop=self.chunks[-1].stop) for first in self.chunks[:1]]
+        return self.from_chunks(whole, self.dtype)
+
     def to_arrow(self) -> pa.Array | pa.ChunkedArray:
         """The rows, in exactly the field's type."""
         type_ = self.dtype.field.type
-        arrays = [chunk.to_arrow(type_) for chunk in self.chunks] or [pa.nulls(0, type_)]
+        chunks = [piece for chunk in self.chunks for piece in _within_offsets(chunk)]
+        arrays = [chunk.to_arrow(type_) for chunk in chunks] or [pa.nulls(0, type_)]
         return arrays[0] if len(arrays) == 1 else pa.chunked_array(arrays, type_)
 
     def child(self, name: str) -> RawColumn:
@@ -205,6 +220,14 @@ class RawColumn:
     def __reduce__(self) -> tuple[Any, ...]:
         chunks = [chunk.with_values(_compact(chunk.values)) for chunk in self.chunks]
         return RawColumn.from_chunks, (chunks, self.dtype)
+
+
+def _within_offsets(chunk: Chunk) -> list[Chunk]:
+    """A dense chunk in pieces whose elements a list's 32-bit offsets can count."""
+    if not isinstance(chunk.base, np.ndarray) or chunk.base.size < 1 << 31:
+        return [chunk]
+    step = max(((1 << 31) - 1) // chunk.base[0].size, 1)
+    return [chunk.cut(at, min(at + step, chunk.size)) for at in range(0, chunk.size, step)]
 
 
 def _compact(values: Any) -> Any:
@@ -232,12 +255,16 @@ def _nbytes(chunk: Chunk) -> int:
 
 
 def _merged(chunks: list[Chunk], type_: pa.DataType) -> Chunk:
-    """Freshly taken chunks as one."""
-    parts = [chunk.base for chunk in chunks]
+    """Chunks as one."""
+    parts = [chunk.values for chunk in chunks]
     if all(isinstance(p, np.ndarray) and p.shape[1:] == parts[0].shape[1:] for p in parts):
-        values = np.concatenate(parts)
+        shape = (sum(map(len, parts)), *parts[0].shape[1:])
+        values = np.concatenate(parts, out=allocate(shape, parts[0].dtype))
     else:
         values = pa.concat_arrays([chunk.to_arrow(type_) for chunk in chunks])
-    paths = [np.broadcast_to(np.asarray(chunk.path, object), chunk.size) for chunk in chunks]
-    rows = np.concatenate([chunk.rows for chunk in chunks])
-    return Chunk(values, 0, len(values), np.concatenate(paths), rows)
+    paths, rows = zip(*(chunk.origins(np.arange(chunk.size)) for chunk in chunks), strict=True)
+    path = paths[0]
+    if any(isinstance(each, np.ndarray) or each != path for each in paths):
+        pairs = zip(paths, rows, strict=True)
+        path = np.concatenate([np.broadcast_to(np.asarray(p, object), len(r)) for p, r in pairs])
+    return Chunk(values, 0, len(values), path, np.concatenate(rows))
