@@ -16,7 +16,7 @@ from ..memory.errors import DTypeError
 from ..ops.laws import inverse
 from ..ops.rows import ARRANGE_ROWS, FILTER_ROWS, INT64
 from ..ops.sets.groups import GROUP_COUNT, GROUP_KEYS
-from ..ops.sets.membership import ISIN, MEMBERS
+from ..ops.sets.membership import ISIN, MEMBER_TABLE, MEMBERS
 from ..ops.sets.unique import (
     DISTINCT,
     NARROW_COUNTS,
@@ -224,5 +224,6 @@ def isin(x1: TensorLike, x2: TensorLike, /, *, invert: bool = False) -> Tensor:
     if type(x2) is Tensor:
         x1 = _beside(x1, x2)
     x1 = operand(x1)
-    prepared = dispatch.apply(MEMBERS, _flat(_beside(x2, x1)), dtype=x1.dtype)
-    return dispatch.apply(ISIN, x1, *prepared, invert=bool(invert))
+    members, keys = dispatch.apply(MEMBERS, _flat(_beside(x2, x1)), dtype=x1.dtype)
+    slots = dispatch.apply(MEMBER_TABLE, keys)
+    return dispatch.apply(ISIN, x1, members, keys, slots, invert=bool(invert))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,15 @@ import numpy as np
 from ..graph.kinds import WHOLE
 from ..graph.op import Op
 from ..graph.shapes import UNKNOWN, Spec, require
-from ..memory import dtypes
-from ..memory.buffers import Array
+from ..memory import dtypes, threads
+from ..memory.buffers import Array, allocate
 from .laws import split_rows
 from .rows import INT64
+from .sets.chunks import in_chunks
+
+_SMALL = 1 << 12  # elements
+_COUNTED = 1 << 20  # elements in a chunk
+_FILLED = 1 << 16  # coordinates at a time, which stay in cache while each column is written
 
 
 def _infer_argwhere(x: Any, *numbers: Any) -> Spec:
@@ -20,10 +26,53 @@ def _infer_argwhere(x: Any, *numbers: Any) -> Spec:
     return Spec((UNKNOWN, len(x.shape)), INT64)
 
 
+def _unravel(places: Array, shape: tuple[int, ...], out: Array) -> None:
+    """Write the coordinates of flat `places`, which it overwrites.
+
+    `np.unravel_index` divides one element at a time; division by one number is vectorized.
+    """
+    for axis in range(len(shape) - 1, 0, -1):
+        outer = places // shape[axis]
+        places -= outer * shape[axis]
+        out[:, axis], places = places, outer
+    out[:, 0] = places
+
+
+def _count_then_fill(x: Array) -> Array:
+    """Counts tell each chunk where its coordinates go, so threads write straight to the result."""
+    flat = x.reshape(-1)
+
+    def count(part: slice) -> tuple[int, Array, int]:
+        mask = flat[part] if flat.dtype.kind == "b" else flat[part] != 0
+        return part.start, mask, int(np.count_nonzero(mask))
+
+    chunks = in_chunks(count, len(flat), _COUNTED)
+    starts = [0, *itertools.accumulate(found for _, _, found in chunks)]
+    result = allocate((starts[-1], x.ndim), INT64)
+    places_dtype = np.uint32 if x.size < 1 << 32 and x.ndim > 1 else INT64
+
+    def fill(number: int) -> None:
+        (first, mask, found), row = chunks[number], starts[number]
+        step = -(-len(mask) // -(-found // _FILLED))
+        for start in range(0, len(mask), step):
+            places = mask[start : start + step].nonzero()[0]
+            out = result[row : row + len(places)]
+            row += len(places)
+            if x.ndim == 1:
+                np.add(places, first + start, out=out[:, 0])
+            else:
+                places = places.astype(places_dtype, copy=False)
+                places += first + start
+                _unravel(places, x.shape, out)
+
+    threads.parallel_map(fill, [number for number, chunk in enumerate(chunks) if chunk[2]])
+    return result
+
+
 def _argwhere(x: Array, numbers: Array | None = None) -> Array:
     """`numbers` are those of the block's rows, where it is not the whole input."""
-    coordinates = np.ascontiguousarray(np.argwhere(x))
-    if numbers is not None and len(numbers):
+    coordinates = _count_then_fill(x) if x.size > _SMALL else np.argwhere(x).copy()
+    if numbers is not None and len(numbers) and numbers[0]:
         coordinates[:, 0] += numbers[0]
     return coordinates
 

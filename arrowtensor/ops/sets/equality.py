@@ -131,12 +131,21 @@ def _hash_strings(strings: Strings) -> Array:
     return hashes
 
 
+def _pick(x: Block, rows: Array) -> Block:
+    """Rising rows, to be read only. Neighbours are not copied."""
+    if len(rows) and rows[-1] - rows[0] == len(rows) - 1:
+        return blocks.rows(x, int(rows[0]), int(rows[-1]) + 1)
+    return gather(x, rows)
+
+
 def differ(x: Block, rows: Array, other: Block, other_rows: Array, equal_nan: bool) -> Array:
-    """For each pair of a row of `x` and a row of `other`, whether they are unequal."""
+    """Whether each of the rising `rows` of `x` is unequal to its partner in `other`."""
 
     def compare(part: slice) -> Array:
-        first, second = gather(x, rows[part]), gather(other, other_rows[part])
+        first, second = _pick(x, rows[part]), gather(other, other_rows[part])
         unequal = np.not_equal(first, second)
+        if not unequal.any():
+            return np.zeros(len(unequal), bool)
         if equal_nan and may_be_nan(x):
             unequal &= (first == first) | (second == second)
         return _any_in_row(unequal)

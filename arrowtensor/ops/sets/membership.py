@@ -1,4 +1,4 @@
-"""`isin`: one op prepares the members and their table, and a Map looks up each block in them."""
+"""`isin`: the members and their table are prepared once, and a Map looks up each block in them."""
 
 from __future__ import annotations
 
@@ -36,26 +36,35 @@ def _representable(values: Array, dtype: np.dtype[Any]) -> Array:
         return converted[(converted == values) & (cast(converted, values.dtype) == values)]
 
 
-def _prepare(values: Block, dtype: dtypes.DType) -> tuple[Block, Array, Array, Array]:
+def _prepare(values: Block, dtype: dtypes.DType) -> tuple[Block, Array]:
     if not values.size:
         values = blocks.zeros((0,), dtype)
     elif type(values) is not Strings:
         values = _representable(values, dtypes.storage_dtype(dtype))
-    members = values[number_rows(values, False).firsts]
+    members = values[number_rows(values, False).firsts] if len(values) > _FEW_NUMBERS else values
     members = members[sorted_order(members)].copy()
-    keys = equality.keys_of(members, False)
-    owners = number_integers(keys).firsts
-    return members, table.build_slots(keys[owners]).astype(np.int64), keys[owners], owners
+    return members, equality.keys_of(members, False).copy()
 
 
 def _infer_prepare(values: Any, dtype: dtypes.DType) -> Spec:
     if 0 not in values.shape:
         dtypes.promote("isin", dtype, values.dtype)
-    return several(Spec((UNKNOWN,), dtype), *[Spec((UNKNOWN,), INT64)] * 3)
+    return several(Spec((UNKNOWN,), dtype), Spec((UNKNOWN,), INT64))
 
 
-# The distinct values as `dtype`, sorted; a table of their keys; those keys; a member for each key.
+# The values as `dtype`, sorted, and the key of each.
 MEMBERS = Op("isin members", _infer_prepare, _prepare)
+
+
+def _build_table(keys: Array) -> Array:
+    """Members whose hashes collide share the first one's slot."""
+    if len(keys) <= _FEW_NUMBERS:
+        return np.empty(0, np.int64)
+    owners = number_integers(keys).firsts
+    return np.append(owners, table.ABSENT).take(table.build_slots(keys[owners]))
+
+
+MEMBER_TABLE = Op("isin table", lambda keys: Spec((UNKNOWN,), INT64), _build_table)
 
 
 def _scan_members(x: Block, members: Block) -> Array:
@@ -72,14 +81,14 @@ def _scan_members(x: Block, members: Block) -> Array:
     return found
 
 
-def _look_up(x: Block, members: Block, slots: Array, keys: Array, owners: Array) -> Array:
+def _look_up(x: Block, members: Block, keys: Array, slots: Array) -> Array:
     if len(members) <= (_FEW_STRINGS if type(x) is Strings else _FEW_NUMBERS):
         return _scan_members(x, members)
     entries = table.find(slots, keys, equality.keys_of(x, False))
     found = entries != table.ABSENT
     if not equality.fits_a_key(x):
         hits = np.flatnonzero(found)
-        strays = hits[equality.differ(x, hits, members, owners[entries[hits]], False)]
+        strays = hits[equality.differ(x, hits, members, entries[hits], False)]
         if len(strays):
             found[strays] = _scan_members(x[strays], members)
     return found
@@ -109,6 +118,6 @@ ISIN = Op(
     "isin",
     lambda x, *prepared, invert: Spec(x.shape, np.dtype(bool)),
     _isin,
-    lambda node: Map((bool(node.shape), False, False, False, False)),
+    lambda node: Map((bool(node.shape), False, False, False)),
     bounds=_bounds,
 )

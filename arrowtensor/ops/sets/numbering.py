@@ -48,11 +48,12 @@ def _by_hashes(x: Block, hashes: Array, equal_nan: bool) -> Numbering:
     ids, firsts = numbering = number_integers(hashes)
     if len(firsts) == len(x):
         return numbering
-    is_repeat = np.ones(len(x), bool)
-    is_repeat[firsts] = False
-    repeats = np.flatnonzero(is_repeat)
-    claimed = gather(firsts, gather(ids, repeats))
-    strays = repeats[equality.differ(x, repeats, x, claimed, equal_nan)]
+    is_checked = np.ones(len(x), bool)
+    # Among mostly repeats, checking the first rows too costs less than picking out the others.
+    is_checked[firsts] = 3 * len(firsts) < len(x)
+    checked = np.flatnonzero(is_checked)
+    claimed = gather(firsts, gather(ids, checked))
+    strays = checked[equality.differ(x, checked, x, claimed, equal_nan)]
     if not len(strays):
         return numbering
     leaders = strays.copy()

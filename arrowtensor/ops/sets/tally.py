@@ -21,7 +21,7 @@ from .state import check_fits
 # Matrices with a row for each group. The first holds the counts.
 Stats: TypeAlias = tuple[Array, ...]
 
-_BATCH_BLOCKS = 8
+_BATCH_BLOCKS = 4
 
 
 def check_keys(keys: Array, size: int) -> None:
@@ -115,7 +115,7 @@ class Tally:
     def add(self, keys: Block, *xs: Array) -> Tally:
         """Take the next block."""
         row_bytes = sum(each.nbytes for each in (keys, *xs)) // len(keys)
-        room = _BATCH_BLOCKS * options.current().block_bytes // max(row_bytes, 8)
+        room = _BATCH_BLOCKS * options.current().block_size // max(row_bytes, 8)
         if self._batch:
             room = len(self._batch[0])
         is_large = 2 * len(keys) > room
