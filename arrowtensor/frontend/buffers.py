@@ -2,23 +2,42 @@
 
 from __future__ import annotations
 
+import functools
 import io
 import math
+import traceback
+from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
-from typing import Any
+from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
 from ..graph import shapes
-from ..memory import blocks, dtypes, objects, portable
+from ..memory import blocks, dtypes, objects, ownership, portable
 from ..memory.buffers import Array
-from ..memory.errors import ArgumentError, DTypeError, ShapeError
+from ..memory.errors import ArgumentError, DTypeError, FileError, ShapeError
 from ..runtime import run
 from . import conversion, dispatch, writes
 from .tensor import Tensor
 
 _BYTE_FORMATS = ("B", "b", "c")
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def _lets_go_on_error(function: Callable[P, R]) -> Callable[P, R]:
+    """A traceback would keep views of the buffer, and `with mmap` could then not close it."""
+
+    @functools.wraps(function)
+    def wrapper(*args: P.args, **kwargs: P.kwargs) -> R:
+        try:
+            return function(*args, **kwargs)
+        except Exception as error:
+            traceback.clear_frames(error.__traceback__)
+            raise
+
+    return wrapper
 
 
 def _bytes_of(array: Array) -> Array:
@@ -44,7 +63,7 @@ def _typed(function: str, buffer: Any, dtype: dtypes.DType) -> Array:
             f"{function}: the buffer holds {buffer.dtype}, but the tensor is {dtype}; "
             "pass a buffer of that dtype, or of plain bytes"
         )
-    return buffer
+    return np.asarray(buffer)
 
 
 def _bytes_from(function: str, array: Array, offset: int) -> Array:
@@ -60,13 +79,14 @@ def _unwrap(buffer: Any) -> Any:
     return buffer.buf if isinstance(getattr(buffer, "buf", None), memoryview) else buffer
 
 
+@_lets_go_on_error
 def frombuffer(buffer: Any, dtype: Any, shape: Any, offset: int, copy: bool | None) -> Tensor:
     """`at.frombuffer`."""
     dtype = dtypes.as_dtype(dtype)
     shape = shapes.as_shape("frombuffer", shape, dtype.itemsize)
     array = _typed("frombuffer", _unwrap(buffer), dtype)
     if copy is not False and not array.flags.c_contiguous:
-        array = np.ascontiguousarray(array)
+        array, copy = blocks.copy(array), None
     data = _bytes_from("frombuffer", array, offset)
     if dtype.kind in dtypes.TEXT:
         if copy is False:
@@ -84,18 +104,22 @@ def frombuffer(buffer: Any, dtype: Any, shape: Any, offset: int, copy: bool | No
     )
 
 
-def _as_bytes(block: Any) -> Array:
-    """A block's bytes, row-major."""
-    if block.dtype.kind in dtypes.TEXT:
-        return portable.encode(block)
-    return _bytes_of(block if block.flags.c_contiguous else blocks.copy(block))
+def as_bytes(array: Array) -> Array:
+    """An array's bytes, row-major."""
+    return _bytes_of(array if array.flags.c_contiguous else blocks.copy(array))
 
 
 def as_buffer(x: Tensor) -> pa.Buffer:
     """`x.buffer`."""
-    return pa.py_buffer(_as_bytes(x._values()))
+    x = x.collect()
+    if x._dtype.kind not in dtypes.TEXT:
+        return pa.py_buffer(as_bytes(ownership.exported(x)))
+    buffer = pa.allocate_buffer(x.nbytes)
+    _write_pieces(portable.pieces(x._array), np.frombuffer(buffer, np.uint8))
+    return buffer
 
 
+@_lets_go_on_error
 def write_to(x: Tensor, dst: Any, offset: int) -> int:
     """`x.write_to`."""
     x._check_open()
@@ -107,16 +131,18 @@ def write_to(x: Tensor, dst: Any, offset: int) -> int:
     array = _typed("write_to", _unwrap(dst), x._dtype)
     if not array.flags.writeable:
         raise ArgumentError("write_to: the destination is read-only; pass a writable buffer")
-    if not offset and array.shape == x.shape and array.dtype == x._dtype:
+    is_text = x._dtype.kind in dtypes.TEXT
+    if offset == 0 and not is_text and array.shape == x.shape and array.dtype == x._dtype:
         _fill(x, array)  # whatever its strides
         return array.nbytes
     room = _bytes_from("write_to", array, offset)
-    if x._dtype.kind in dtypes.TEXT:
-        x = dispatch.from_block(_as_bytes(x._values()), np.dtype(np.uint8))
+    x = x.collect() if is_text else x  # the offsets come first, and need every length
     nbytes = x.nbytes
-    if nbytes is None:
-        return _write_unknown_length(x, room)
-    _check_room(nbytes, room)
+    if nbytes is not None:
+        _check_room(nbytes, room)
+    if nbytes is None or is_text:
+        with closing(_pieces(x, avoiding=room)) as pieces:
+            return _write_pieces(pieces, room)
     _fill(x, room[:nbytes].view(dtypes.storage_dtype(x._dtype)).reshape(x.shape))
     return nbytes
 
@@ -125,17 +151,27 @@ def _check_room(nbytes: int, room: Array) -> None:
     if nbytes > len(room):
         raise ShapeError(
             f"write_to: the tensor takes at least {nbytes:,} bytes, but the destination has "
-            f"{len(room):,} from the offset on"
+            f"{len(room):,} from the offset on; pass a larger one"
         )
 
 
-def _write_unknown_length(x: Tensor, room: Array) -> int:
+def _pieces(x: Tensor, avoiding: Array | None = None) -> Generator[Array, None, None]:
+    """A tensor's bytes, a few at a time."""
+    if x._dtype.kind in dtypes.TEXT:
+        yield from portable.pieces(x._values())
+    elif x._array is not None and x._array.flags.c_contiguous:
+        yield _bytes_of(x._array)
+    else:
+        with closing(run.stream(dispatch.passing_node(x), avoiding=avoiding)) as stream:
+            yield from map(as_bytes, stream)
+
+
+def _write_pieces(pieces: Iterable[Array], room: Array) -> int:
     count = 0
-    with closing(run.stream(dispatch.node_of(x), avoiding=room)) as stream:
-        for data in map(_as_bytes, stream):
-            _check_room(count + len(data), room)
-            room[count : count + len(data)] = data
-            count += len(data)
+    for data in pieces:
+        _check_room(count + len(data), room)
+        room[count : count + len(data)] = data
+        count += len(data)
     return count
 
 
@@ -146,18 +182,20 @@ def _write_to_file(x: Tensor, file: Any, offset: int) -> int:
         raise ArgumentError("write_to: the file is read-only; open it with 'wb' or 'r+b'")
     if shapes.as_int("write_to", "offset", offset) < 0:
         raise ShapeError(f"write_to: offset {offset} is negative")
-    if x._dtype.kind in dtypes.TEXT:
-        x = dispatch.from_block(_as_bytes(x._values()), np.dtype(np.uint8))
-    count = 0
-    with closing(run.stream(dispatch.passing_node(x))) as stream:
-        if offset:
-            file.seek(file.tell() + offset)
-        for data in map(_as_bytes, stream):
-            count += len(data)
-            while len(data):  # an unbuffered file may take only some
-                written = file.write(data.data)
-                data = data[len(data) if written is None else written :]
-    return count
+    if offset:
+        file.seek(file.tell() + offset)
+    with closing(_pieces(x)) as pieces:
+        return sum(_write_all(file, data) for data in pieces)
+
+
+def _write_all(file: Any, data: Array) -> int:
+    done = 0
+    while done < len(data):  # an unbuffered file may take only some
+        written = file.write(data[done:].data)
+        if written == 0 or (written is None and isinstance(file, io.RawIOBase)):
+            raise FileError("write_to: the file takes no more bytes now; pass a blocking one")
+        done = len(data) if written is None else done + written
+    return done
 
 
 def _writable_array(function: str, dst: Tensor) -> Array:
@@ -175,6 +213,7 @@ def _fill(x: Tensor, target: Array) -> None:
         run.fill(x._node, target)
 
 
+@_lets_go_on_error
 def copy_to(x: Tensor, dst: Any) -> Any:
     """`x.copy_to`."""
     x._check_open()
@@ -187,7 +226,8 @@ def copy_to(x: Tensor, dst: Any) -> Any:
     needed = (
         x._dtype if type(dst) is Tensor else object if is_text else dtypes.storage_dtype(x._dtype)
     )
-    if dst.dtype != needed:
+    is_numpy_text = x._dtype == dtypes.string and dst.dtype.kind == "T"
+    if dst.dtype != needed and not is_numpy_text:
         raise DTypeError(f"copy_to: the destination is {dst.dtype}, needs {needed}; it never casts")
     if None in x.shape and shapes.matches(x._shape, dst.shape):
         x = x.collect()

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..graph import scope
-from ..memory import columns, dtypes, imports, objects
+from ..memory import columns, dtypes, imports, objects, times
 from ..memory.buffers import Block
 from ..memory.errors import ArgumentError, DTypeError, ShapeError
 from ..memory.ownership import Owner, Storage, is_writable, read_only
@@ -21,7 +21,7 @@ from .tensor import DEVICE, Tensor
 TensorLike: TypeAlias = Tensor | Any
 
 _PYTHON_VALUES = (int, float, complex, str, bytes, datetime.date, np.generic, *objects.SEQUENCES)
-_KIND_ORDER = ("b", "iu", "f", "c")
+_WEAKER_KINDS = {"b": "b", "i": "biu", "u": "biu", "f": "biuf", "c": "biufc", "M": "MT"}
 _PROTOCOLS = ("__array__", "__dlpack__", "__arrow_c_array__", "__arrow_c_stream__")
 
 
@@ -33,8 +33,11 @@ def check_device(function: str, device: Any) -> None:
 
 def is_operand(value: Any) -> bool:
     """Whether an operator should take `value`, rather than leave the operation to it."""
-    if isinstance(value, (Tensor, *_PYTHON_VALUES)):
-        return True
+    return isinstance(value, _PYTHON_VALUES) or is_array(value)
+
+
+def is_array(value: Any) -> bool:
+    """Whether `value` is a Tensor, or another library's array."""
     return any(hasattr(type(value), name) for name in _PROTOCOLS)
 
 
@@ -43,18 +46,20 @@ def operand(value: Any) -> Tensor:
     if type(value) is Tensor:
         return value
     tensor, _ = convert(value, None)
-    if tensor._array is not None and not is_arrow(value):
-        (tensor._storage or Storage(tensor, Owner.TENSOR)).is_bare = True
+    return tensor if tensor._array is None or is_arrow(value) else _bare(tensor)
+
+
+def _bare(tensor: Tensor) -> Tensor:
+    (tensor._storage or Storage(tensor, Owner.TENSOR)).is_bare = True
     return tensor
 
 
 def operand_as(value: Any, dtype: dtypes.DType) -> Tensor:
     """An operand, where Python values take `dtype` if they are of its kind or a lower one."""
     tensor = operand(value)
-    if isinstance(value, _PYTHON_VALUES) and not isinstance(value, np.generic):
-        rank = {kind: number for number, kinds in enumerate(_KIND_ORDER) for kind in kinds}
-        if not tensor.size or rank.get(tensor._dtype.kind, 9) <= rank.get(dtype.kind, -1):
-            return convert(value, dtype)[0].astype(dtype, copy=False)
+    is_weak = isinstance(value, _PYTHON_VALUES) and not isinstance(value, np.generic)
+    if is_weak and (tensor.size == 0 or tensor._dtype.kind in _WEAKER_KINDS.get(dtype.kind, "")):
+        return convert(value, dtype)[0].astype(dtype, copy=False)
     return tensor
 
 
@@ -64,26 +69,37 @@ def elementwise_operands(*values: Any) -> list[Any]:
     tensors = [x for x in operands if type(x) is Tensor]
     if not tensors:
         return [operand(values[0]), *values[1:]]
-    times = [x._dtype for x in tensors if x._dtype.kind == "M"]
-    if times:
-        finest = np.result_type(*map(dtypes.storage_dtype, times))
+    temporal = [x._dtype for x in tensors if x._dtype.kind == dtypes.TEMPORAL]
+    if temporal:
+        unit = np.result_type(*map(dtypes.storage_dtype, temporal))
+        zoned = [dtype for dtype in temporal if dtypes.is_zoned(dtype)]
         pairs = zip(operands, values, strict=True)
-        return [x if x is value else _as_time(value, finest) for x, value in pairs]
+        return [x if x is value else _as_time(x, unit, zoned) for x, value in pairs]
     return operands
 
 
-def _as_time(value: Any, other: np.dtype[Any]) -> Tensor:
-    """A bare operand that meets times, which may be an ISO string."""
-    time = operand(objects.parse_time(value) if isinstance(value, str) else value)
-    if other == "M8[ns]" and time._dtype.kind == "M" and time._array.dtype != other:
-        # NumPy would let a date beyond the range of nanoseconds wrap around.
-        ends = np.array(["1677-09-22", "2262-04-11"], time._array.dtype)
-        time._array = np.asarray(time._array.clip(*ends))
-    return time
+def _as_time(bare: Tensor, unit: np.dtype[Any], zoned: list[dtypes.DType]) -> Tensor:
+    """A bare operand that meets times, the finest in `unit`. It may hold ISO strings."""
+    if bare._array is None:
+        return bare
+    if bare._dtype == dtypes.string:
+        bare = _bare(dispatch.from_block(*times.from_objects(bare._array.to_objects(), None)))
+    if bare._dtype.kind != dtypes.TEMPORAL:
+        return bare
+    block = bare._array
+    if zoned and np.isnat(block).all():  # NaT is in every zone
+        return _bare(dispatch.from_block(block.astype(dtypes.storage_dtype(zoned[0])), zoned[0]))
+    if unit == "M8[ns]" and block.dtype != unit:
+        block = np.asarray(block.clip(*times.nanosecond_range(block.dtype)))
+        return _bare(dispatch.from_block(block, bare._dtype))
+    return bare
 
 
 def asarray(value: Any, dtype: dtypes.DType | None, copy: bool | None) -> Tensor:
     """`at.asarray`."""
+    is_plain = type(value) is np.ndarray and dtype is None and not copy
+    if is_plain and dtypes.is_native(value.dtype) and not scope.recording.get():
+        return lend(value, value.dtype)
     dtype = None if dtype is None else dtypes.as_dtype(dtype)
     tensor, is_new = (value, False) if type(value) is Tensor else convert(value, dtype)
     tensor._check_open()
@@ -99,7 +115,7 @@ def asarray(value: Any, dtype: dtypes.DType | None, copy: bool | None) -> Tensor
     return tensor.lazy() if scope.recording.get() and tensor is not value else tensor
 
 
-def convert(value: Any, dtype: dtypes.DType | None) -> tuple[Tensor, bool]:
+def convert(value: Any, dtype: dtypes.DType | None, depth: int = 0) -> tuple[Tensor, bool]:
     """A tensor for anything but a Tensor, and whether its values had to be copied."""
     if isinstance(value, np.ndarray):
         block, found = objects.from_ndarray(value, dtype)
@@ -108,7 +124,7 @@ def convert(value: Any, dtype: dtypes.DType | None) -> tuple[Tensor, bool]:
         return dispatch.from_block(block, found), True
     if isinstance(value, _PYTHON_VALUES):
         if isinstance(value, list | tuple) and _holds_tensors(value):
-            return _stack_nested(value, dtype), True
+            return _stack_nested(value, dtype, depth + 1), True
         return dispatch.from_block(*objects.from_python(value, dtype)), True
     if is_arrow(value):
         return from_arrow(value)
@@ -125,8 +141,9 @@ def _holds_tensors(items: list[Any] | tuple[Any, ...]) -> bool:
     return type(objects.first_leaf(items)) is Tensor or Tensor in set(map(type, items))
 
 
-def _stack_nested(items: Any, dtype: dtypes.DType | None) -> Tensor:
-    parts = [item if type(item) is Tensor else convert(item, dtype)[0] for item in items]
+def _stack_nested(items: Any, dtype: dtypes.DType | None, depth: int) -> Tensor:
+    objects.check_depth(depth)
+    parts = [x if type(x) is Tensor else _bare(convert(x, dtype, depth)[0]) for x in items]
     try:
         return dispatch.apply(STACK, *parts, axis=0)
     except ShapeError as error:
@@ -153,7 +170,7 @@ def _as_ndarray(value: Any) -> Any:
         return np.asarray(value)
     try:
         return np.asarray(memoryview(value))
-    except TypeError:
+    except (TypeError, ValueError):
         raise DTypeError(
             f"asarray: got {type(value).__name__}, needs a number, a string, nested sequences of "
             "those, an array, a buffer, or an Arrow or DLPack producer"

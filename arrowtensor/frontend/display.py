@@ -13,12 +13,13 @@ from .tensor import Tensor
 def values_text(x: Tensor, prefix: str = "") -> str:
     """An eager tensor's values, shortened as NumPy shortens them."""
     block = x._array
-    if x._dtype.kind not in dtypes.TEXT:
-        return np.array2string(block, separator=", ", prefix=prefix)
-    values = block.flat()
-    formatter: Any = {"all": lambda place: repr(values[int(place)].as_py())}
-    places = np.arange(block.size).reshape(block.shape)
-    return np.array2string(places, separator=", ", prefix=prefix, formatter=formatter)
+    formatter: Any = None
+    if dtypes.is_zoned(x._dtype):
+        formatter = {"datetime": lambda time: f"'{np.datetime_as_string(time, timezone='UTC')}'"}
+    elif x._dtype.kind in dtypes.TEXT:
+        formatter = {"all": lambda place: repr(x._array.element(place))}
+        block = np.arange(block.size).reshape(block.shape)
+    return np.array2string(block, separator=", ", prefix=prefix, formatter=formatter)
 
 
 def tensor_text(x: Tensor) -> str:

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
+import pickle
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from ..memory import blocks, columns, dtypes, objects, ownership
-from ..memory.buffers import Array, Block
+from ..memory.buffers import Array
 from ..memory.errors import ArgumentError, DTypeError, ShapeError
-from ..memory.ownership import Owner
 from ..memory.strings import Strings
-from . import dispatch
+from . import buffers, dispatch
 from .tensor import Tensor
 
 
@@ -22,6 +22,9 @@ class ScalarError(ShapeError, TypeError):
 
 def scalar(x: Tensor, function: str, kinds: str | None = None) -> Any:
     """The Python value of a 0-d tensor whose dtype is of those kinds."""
+    array = x._array
+    if array is not None and not array.shape and array.dtype.kind in (kinds or dtypes.NUMERIC):
+        return array.tolist()
     x._check_open()
     if x._shape:
         fix = (
@@ -35,7 +38,7 @@ def scalar(x: Tensor, function: str, kinds: str | None = None) -> Any:
 
 def to_numpy(x: Tensor, dtype: Any, copy: bool | None) -> Array:
     """`x.__array__`."""
-    block = x._values()
+    block = ownership.exported(x if x._array is not None else x.collect())
     if isinstance(block, Strings):
         if copy is False:
             raise ArgumentError("strings need a copy to become an ndarray; pass copy=None")
@@ -47,7 +50,8 @@ def to_numpy(x: Tensor, dtype: Any, copy: bool | None) -> Array:
 def to_arrow(x: Tensor) -> pa.Array:
     """The rows of `x`. A 0-d tensor gives one row."""
     x = x.collect()
-    block = x._array if x.ndim else x._array.reshape(1)
+    block = ownership.exported(x)
+    block = block if x.ndim else block.reshape(1)
     array = columns.encode(block, x._dtype)
     if type(block) is np.ndarray and block.size:
         addresses = {buffer.address for buffer in array.buffers() if buffer is not None}
@@ -70,7 +74,19 @@ def for_dlpack(x: Tensor, copy: bool | None) -> Array:
     return array if is_safe and not copy else blocks.copy(array)
 
 
-def unpickle(block: Block, dtype: dtypes.DType) -> Tensor:
-    """The tensor for a block, which may be a view of one of pickle's out-of-band buffers."""
-    is_fixed = type(block) is np.ndarray and not block.flags.writeable
-    return dispatch.from_block(block, dtype, Owner.BORROWED if is_fixed else None)
+def reduce(x: Tensor, protocol: int) -> tuple[Any, ...]:
+    """`x.__reduce_ex__`. From protocol 5 on, fixed-width values can travel out of band."""
+    x._check_open()
+    block = x._array
+    if block is None:
+        return dispatch.from_node, (x._node,)
+    if protocol < 5 or type(block) is not np.ndarray:
+        return dispatch.from_block, (block, x._dtype)
+    data = ownership.pinned(buffers.as_bytes(block))
+    return _unpickle, (pickle.PickleBuffer(data.data), block.shape, x._dtype)
+
+
+def _unpickle(data: Any, shape: tuple[int, ...], dtype: dtypes.DType) -> Tensor:
+    """In band, writable bytes arrive as a new bytearray. Others may still be the sender's."""
+    block = np.ndarray(shape, dtypes.storage_dtype(dtype), data)
+    return (dispatch.from_block if type(data) is bytearray else dispatch.snapshot_of)(block, dtype)

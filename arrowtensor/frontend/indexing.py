@@ -16,18 +16,30 @@ from . import conversion, dispatch, structure, writes
 from .tensor import Tensor
 
 _BASIC = {int, slice, type(None), type(Ellipsis)}
+_is_recording = scope.recording.get
+
+
+def basic_key(key: Any) -> Key | None:
+    """A key that has no arrays, in the form for which NumPy gives a view and never a scalar."""
+    if type(key) is int or type(key) is slice:
+        return key, ...
+    entries = key if type(key) is tuple else (key,)
+    for entry in entries:
+        if type(entry) not in _BASIC:
+            return None
+    return entries if ... in entries else (*entries, ...)
 
 
 def get(x: Tensor, key: Any) -> Tensor:
     """`x[key]`."""
-    entries = key if type(key) is tuple else (key,)
-    if x._array is not None and _BASIC.issuperset(map(type, entries)) and not scope.recording.get():
+    basic = basic_key(key)
+    if basic and x._array is not None and not _is_recording():
         try:
-            return dispatch.view_of(x, x._array[entries if ... in entries else (*entries, ...)])
+            return dispatch.view_of(x, x._array[basic])
         except (IndexError, TypeError, ValueError):
             pass  # the long way words the error
     x._check_open()
-    parsed = parse(x, entries)
+    parsed = parse(x, key if type(key) is tuple else (key,))
     result = _get(x, parsed)
     if result._node is not None and not any(type(entry) is Tensor for entry in parsed):
         writes.mark_view(result, x, key)

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
-from ..graph import shapes
+from ..graph import scope, shapes
 from ..graph.op import Op
 from ..memory import dtypes
 from ..memory.errors import AxisError, ShapeError
@@ -21,6 +21,19 @@ from ..ops.searching import ARGWHERE
 from . import conversion, dispatch
 from .tensor import Tensor
 
+Pattern = tuple[int | None, ...]
+_is_recording = scope.recording.get
+
+
+def at_hand(x: Any) -> Any:
+    """The array of a small tensor of real numbers, if an op on it runs now. Else None.
+
+    On those the short paths below call NumPy at once, and leave its refusals to the long way.
+    """
+    array: Any = x._array if type(x) is Tensor else None
+    is_small = type(array) is np.ndarray and array.size < dispatch.LARGE
+    return array if is_small and x._dtype.kind in dtypes.REAL and not _is_recording() else None
+
 
 def astype(x: Tensor, dtype: dtypes.DType, copy: bool) -> Tensor:
     """`x.astype`."""
@@ -31,11 +44,22 @@ def astype(x: Tensor, dtype: dtypes.DType, copy: bool) -> Tensor:
             return x
         if x._node is not None:
             return dispatch.from_node(x._node)
+    array = at_hand(x)
+    if array is not None and dtype.kind in dtypes.NUMERIC:
+        return dispatch.from_block(array.astype(dtype, "C"), dtype)
     return dispatch.apply(ASTYPE, x, dtype=dtype)
 
 
 def reshape(x: Tensor, shape: Any) -> Tensor:
     """`x.reshape`. None, as in a lazy tensor's own shape, means the same as -1."""
+    array = at_hand(x)
+    if array is not None and type(shape) in (tuple, int) and array.flags.c_contiguous:
+        try:
+            view = array.reshape(shape)
+            if view.shape == shape or -1 in (shape if type(shape) is tuple else (shape,)):
+                return dispatch.view_of(x, view)
+        except (TypeError, ValueError):
+            pass
     if isinstance(shape, tuple | list):
         shape = [-1 if length is None else length for length in shape]
     lengths = shapes.as_ints("reshape", "each length", shape)
@@ -48,8 +72,15 @@ def flatten(x: Tensor, count: int | None = None) -> Tensor:
     return dispatch.apply(MERGE_LEADING, x, count=x.ndim if count is None else count)
 
 
-def permute(x: Tensor, axes: Sequence[int]) -> Tensor:
-    """`x` with its axes in that order."""
+def permute(x: Tensor, axes: Sequence[int] | None) -> Tensor:
+    """`x` with its axes in that order, or reversed."""
+    array = at_hand(x)
+    if array is not None:
+        try:
+            return dispatch.view_of(x, array.transpose(axes))
+        except (TypeError, ValueError):
+            pass
+    axes = range(x.ndim)[::-1] if axes is None else axes
     order = shapes.as_axes("permute_dims", tuple(axes), x.ndim)
     if len(order) != x.ndim:
         raise AxisError(f"permute_dims: got the axes {tuple(axes)}, needs all {x.ndim} of them")
@@ -64,8 +95,17 @@ def squeeze(x: Tensor, axis: Any) -> Tensor:
     return x[tuple(0 if number in axes else slice(None) for number in range(x.ndim))]
 
 
-def with_shape(x: Tensor, pattern: tuple[int | None, ...], function: str) -> Tensor:
+def as_pattern(function: str, shape: Any) -> Pattern:
+    """A shape argument in which None stands for any length."""
+    given = list(shape) if isinstance(shape, Iterable) else [shape]
+    lengths = shapes.as_shape(function, [0 if n is None else n for n in given])
+    return tuple(None if n is None else length for n, length in zip(given, lengths, strict=True))
+
+
+def with_shape(x: Tensor, pattern: Pattern, function: str) -> Tensor:
     """`x`, whose shape must match `pattern`: checked now where known, else when it is computed."""
+    if x.shape == pattern:
+        return x
     if not shapes.matches(x._shape, pattern):
         raise ShapeError(f"{function}: got shape {x.shape}, needs {pattern}")
     pairs = zip(x.shape, pattern, strict=True)
@@ -97,6 +137,13 @@ def position(op: Op, x: Tensor, axis: int | None, keepdims: bool) -> Tensor:
 
 def matmul(a: Any, b: Any) -> Tensor:
     """`a @ b`."""
+    first, second = at_hand(a), at_hand(b)
+    if first is not None and second is not None and first.itemsize > 2:  # not half floats
+        try:
+            product = np.asarray(first @ second)
+            return dispatch.from_block(product, product.dtype)
+        except ValueError:
+            pass
     return dispatch.apply(MATMUL, conversion.operand(a), conversion.operand(b))
 
 

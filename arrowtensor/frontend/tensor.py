@@ -77,8 +77,11 @@ class Tensor(View):
         return self._array if self._array is not None else self.collect()._array
 
     def _check_open(self) -> None:
-        if self.closed:
-            raise ClosedError(f"this {self._dtype} tensor of shape {self.shape} was closed")
+        if self._array is None and self._node is None:
+            raise ClosedError(
+                f"this {self._dtype} tensor of shape {self.shape} was closed; use it before "
+                "close() or the end of its `with` block, or keep a view such as x[...]"
+            )
 
     @property
     def shape(self) -> tuple[Any, ...]:
@@ -129,7 +132,7 @@ class Tensor(View):
 
     def collect(self) -> Tensor:
         """Run the plan, and give an eager tensor. An eager tensor gives itself."""
-        return dispatch.collect([self])[0]
+        return self if self._array is not None else dispatch.collect([self])[0]
 
     def cache(self) -> Tensor:
         """Compute now, into memory or a temporary mapped file, and give a lazy tensor over that."""
@@ -144,7 +147,9 @@ class Tensor(View):
         self._check_open()
         if self._dtype != dtypes.as_dtype(dtype):
             raise DTypeError(f"expect: got {self._dtype}, needs {dtype}; convert it with astype")
-        return self if shape is None else structure.with_shape(self, tuple(shape), "expect")
+        if shape is None:
+            return self
+        return structure.with_shape(self, structure.as_pattern("expect", shape), "expect")
 
     def close(self) -> None:
         """Let go of the memory or mapped file. Views, plans and exported arrays stay valid."""
@@ -246,11 +251,8 @@ class Tensor(View):
     def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
         return pa.chunked_array([self.to_arrow()]).__arrow_c_stream__(requested_schema)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        self._check_open()
-        if self._node is not None:
-            return dispatch.from_node, (self._node,)
-        return exports.unpickle, (self._array, self._dtype)
+    def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
+        return exports.reduce(self, protocol)
 
     def copy(self) -> Tensor:
         """A tensor with the same values, in row-major memory of its own."""
@@ -316,13 +318,13 @@ class Tensor(View):
 
     def transpose(self, *axes: Any) -> Tensor:
         """A view with the axes in the given order, or reversed."""
-        order = axes[0] if len(axes) == 1 and not isinstance(axes[0], int) else axes
-        return structure.permute(self, order or range(self.ndim)[::-1])
+        order = axes[0] if len(axes) == 1 and not isinstance(axes[0], int) else axes or None
+        return structure.permute(self, order)
 
     @property
     def T(self) -> Tensor:
         """A view with the axes reversed."""
-        return self.transpose()
+        return structure.permute(self, None)
 
     @property
     def mT(self) -> Tensor:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from ..graph import shapes
@@ -16,16 +17,17 @@ from ..memory.errors import BoundsError, DTypeError, ShapeError
 from ..memory.sequence import SharedSequence
 from ..ops.manipulation import CONCAT, PAD_TO, STACK
 from . import conversion, dispatch, structure
+from .structure import Pattern
 from .tensor import Tensor
 
-Pattern = tuple[int | None, ...]
 
-
-class _Element(NamedTuple):
+class _Element:
     """A tensor's values when it was stored, or one row of them."""
 
-    values: Constant | Node
-    row: int | None = None
+    __slots__ = ("row", "values")
+
+    def __init__(self, values: Constant | Node, row: int | None = None) -> None:
+        self.values, self.row = values, row
 
     @property
     def shape(self) -> Pattern:
@@ -36,7 +38,7 @@ class _Element(NamedTuple):
         if isinstance(self.values, Node):
             tensor = dispatch.from_node(self.values)
             return tensor if self.row is None else tensor[self.row]
-        block = self.values.value if self.row is None else self.values.value[self.row, ...]
+        block = self.values._array if self.row is None else self.values._array[self.row, ...]
         return (dispatch.snapshot_of if escapes else dispatch.from_block)(block, self.values.dtype)
 
 
@@ -47,19 +49,17 @@ class TensorList:
     Elements may be lazy. One that was never set reads as zeros.
     """
 
-    __slots__ = ("_dtype", "_element_shape", "_elements")
+    __slots__ = ("_dtype", "_element_shape", "_elements", "_settled")
 
     def __init__(
         self, dtype: dtypes.DType, element_shape: Sequence[int | None] | None = None
     ) -> None:
         self._dtype = dtypes.as_dtype(dtype)
-        self._element_shape: Pattern | None = None
         self._elements = SharedSequence()
+        self._element_shape: Pattern | None = None
+        self._settled: Pattern | None = None  # an unset element's shape, once it was worked out
         if element_shape is not None:
-            given = element_shape if isinstance(element_shape, Iterable) else [element_shape]
-            lengths = shapes.as_shape("TensorList", [n or 0 for n in given], self._dtype.itemsize)
-            pairs = zip(given, lengths, strict=True)
-            self._element_shape = tuple(None if n is None else length for n, length in pairs)
+            self._element_shape = structure.as_pattern("TensorList", element_shape)
 
     @classmethod
     def from_tensor(cls, x: Any, element_shape: Sequence[int | None] | None = None) -> TensorList:
@@ -80,7 +80,7 @@ class TensorList:
     def _with(self, elements: SharedSequence) -> TensorList:
         other = object.__new__(TensorList)
         other._dtype, other._element_shape = self._dtype, self._element_shape
-        other._elements = elements
+        other._elements, other._settled = elements, None
         return other
 
     @property
@@ -97,7 +97,7 @@ class TensorList:
         """What the list stores for `value`, which has `rows` before an element's axes."""
         if type(value) is not Tensor:
             value = conversion.operand_as(value, self._dtype)
-        if value._dtype != self._dtype:
+        if value._dtype is not self._dtype and value._dtype != self._dtype:
             raise DTypeError(
                 f"{function}: got {value.dtype}, but the list holds {self._dtype}; use astype"
             )
@@ -113,14 +113,18 @@ class TensorList:
 
     def push_back(self, tensor: Any) -> TensorList:
         """This list with `tensor` at its end."""
-        element, length = _Element(self._checked("push_back", tensor)), self._elements.length
-        return self._with(self._elements.resize(length + 1).set(length, element))
+        return self._with(self._elements.push(_Element(self._checked("push_back", tensor))))
 
     def pop_back(self) -> tuple[TensorList, Tensor]:
         """This list without its last element, and that element."""
         if not self._elements.length:
             raise BoundsError("pop_back: the list is empty")
-        return self._with(self._elements.resize(self._elements.length - 1)), self[-1]
+        elements, last = self._elements.pop()
+        rest = self._with(elements)
+        if last is not None:
+            return rest, last.tensor(escapes=True)
+        rest._settled = self._unset_shape()
+        return rest, self._zeros(rest._settled)
 
     def set(self, index: int, tensor: Any) -> TensorList:
         """This list with `tensor` at `index`."""
@@ -137,18 +141,16 @@ class TensorList:
         return self._elements.length
 
     def __getitem__(self, index: int) -> Tensor:
-        element = self._elements.get(self._index("TensorList", index))
-        return element.tensor(escapes=True) if element else self._zeros(self._unset_shape())
+        return self._tensor(self._elements.get(self._index("TensorList", index)), escapes=True)
 
     def __iter__(self) -> Iterator[Tensor]:
-        return self._tensors(self._elements.items(), escapes=True)
+        return (self._tensor(element, escapes=True) for element in self._elements.items())
 
-    def _tensors(self, elements: Iterable[Any], *, escapes: bool = False) -> Iterator[Tensor]:
-        shape = None
-        for element in elements:
-            if element is None:
-                shape = self._unset_shape() if shape is None else shape
-            yield element.tensor(escapes=escapes) if element else self._zeros(shape)
+    def _tensor(self, element: _Element | None, *, escapes: bool = False) -> Tensor:
+        return element.tensor(escapes=escapes) if element else self._zeros(self._unset_shape())
+
+    def _tensors(self) -> list[Tensor]:
+        return list(map(self._tensor, self._elements.items()))
 
     def _zeros(self, shape: Any) -> Tensor:
         return dispatch.from_block(blocks.zeros(shape, self._dtype), self._dtype)
@@ -158,32 +160,39 @@ class TensorList:
         declared = self._element_shape
         if declared is not None and None not in declared:
             return declared
-        found = {element.shape for element in self._elements.items() if element}
+        if self._settled is not None:
+            return self._settled
+        found = {element.shape for element in self._elements.set_items()}
         if len(found) != 1 or None in min(found):
             raise ShapeError(
                 f"TensorList: element_shape is {declared}, and no set elements settle it, so an "
                 "unset element or an empty result has no shape; give a full element_shape"
             )
-        return found.pop()
+        self._settled = found.pop()
+        return self._settled
 
-    def _stack(self, elements: Iterable[Any]) -> Tensor:
-        tensors = list(self._tensors(elements))
+    def _stack(self, tensors: list[Tensor]) -> Tensor:
         if not tensors:
             return self._zeros((0, *self._unset_shape()))
         return dispatch.apply(STACK, *tensors, axis=0)
 
     def stack(self) -> Tensor:
         """The elements, which must have one shape, as the rows of a tensor."""
-        return self._stack(self._elements.items())
+        return self._stack(self._tensors())
 
     def gather(self, indices: Any) -> Tensor:
-        """The elements at `indices`, stacked."""
-        numbers = indices.tolist() if hasattr(indices, "tolist") else indices
-        return self._stack([self._elements.get(self._index("gather", i)) for i in numbers])
+        """The elements at `indices`, stacked. Lazy indices need elements of one shape."""
+        indices = conversion.operand_as(indices, np.dtype(np.int64))
+        shapes.require("gather", indices, dtypes.INTEGER, "integer indices")
+        structure.with_shape(indices, (None,), "gather")
+        if indices.is_lazy:
+            return self.stack()[indices]
+        places = [self._index("gather", index) for index in indices.tolist()]
+        return self._stack([self._tensor(self._elements.get(place)) for place in places])
 
     def concat(self) -> Tensor:
         """The elements joined along their first axis."""
-        tensors, declared = list(self._tensors(self._elements.items())), self._element_shape
+        tensors, declared = self._tensors(), self._element_shape
         if declared == () or any(not tensor.ndim for tensor in tensors):
             raise ShapeError("concat: 0-d elements have no axis to join along; use stack")
         if tensors:
@@ -191,31 +200,40 @@ class TensorList:
         is_settled = declared is not None and None not in declared[1:]
         return self._zeros((0, *(declared if is_settled and declared else self._unset_shape())[1:]))
 
-    def padded(self, shape: int | Sequence[int] | None = None, value: Any = 0) -> Tensor:
+    def padded(self, shape: int | Sequence[int | None] | None = None, value: Any = 0) -> Tensor:
         """The elements, padded with `value` or cut to `shape`, as the rows of a tensor.
 
-        By default `shape` is the smallest that holds every element.
+        Where `shape` or a length in it is None, it is the smallest that holds every element.
         """
-        tensors = list(self._tensors(self._elements.items()))
-        found = [tensor.shape for tensor in tensors] or [self._element_shape or ()]
-        if shape is None:
-            if tensors and any(None in each for each in found):
-                raise ShapeError("padded: a lazy element has an unknown length; pass a shape")
-            shape = [max(n or 0 for n in lengths) for lengths in zip(*found, strict=False)]
-        shape = shapes.as_shape("padded", shape)
-        if tensors and {len(each) for each in found} != {len(shape)}:
-            raise ShapeError(
-                f"padded: the elements must all have {len(shape)} axes, as {shape} has"
-            )
-        if self._dtype.kind in dtypes.TEXT and value == 0:
+        tensors = self._tensors()
+        shape = self._padded_shape([tensor.shape for tensor in tensors], shape)
+        if type(value) is int and value == 0:
             fill = self._zeros(())
         else:
-            fill = conversion.operand_as(value, self._dtype).expect(self._dtype, ())
+            fill = conversion.operand_as(value, self._dtype)
+        if fill.ndim or fill.dtype != self._dtype:
+            raise DTypeError(f"padded: got the value {value!r}, needs one {self._dtype} value")
         rows = [dispatch.apply(PAD_TO, tensor, fill, shape=shape) for tensor in tensors]
         return dispatch.apply(STACK, *rows, axis=0) if rows else self._zeros((0, *shape))
 
+    def _padded_shape(self, found: list[Pattern], shape: Any) -> tuple[int, ...]:
+        if shape is None:
+            shape = (None,) * len(found[0]) if found else self._element_shape or ()
+        pattern = structure.as_pattern("padded", shape)
+        if any(len(each) != len(pattern) for each in found):
+            raise ShapeError(
+                f"padded: the elements must all have {len(pattern)} axes; reshape them"
+            )
+        lengths = []
+        for axis, wanted in enumerate(pattern):
+            candidates: list[Any] = [each[axis] for each in found] if wanted is None else [wanted]
+            if None in candidates:
+                raise ShapeError("padded: a lazy element has an unknown length; pass a shape")
+            lengths.append(max(candidates, default=0))
+        return tuple(lengths)
+
     def _as_column(self, name: str) -> columns.RawColumn:
-        rows = [x._array for x in dispatch.collect(list(self._tensors(self._elements.items())))]
+        rows = [x._array for x in dispatch.collect(self._tensors())]
         if not rows and self._element_shape is None:
             raise ShapeError("an empty TensorList needs an element_shape to give Arrow its rank")
         ndim = rows[0].ndim if rows else len(self._element_shape or ())

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import copy
+import dataclasses
 import functools
+import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterator
 from typing import Any
@@ -14,6 +17,7 @@ from ..graph.node import Node, freeze, read, substitute
 from ..graph.source import Meter, Source
 from ..memory import options
 from ..memory.buffers import Block
+from ..memory.dtypes import ArrowDType
 from ..memory.errors import DTypeError, LazyError
 from . import conversion, dispatch, writes
 from .table import Table
@@ -39,20 +43,31 @@ class _Argument(Source):
         )
 
 
+def _fields(tree: Any) -> dict[str, Any] | None:
+    """The fields of a user's dataclass."""
+    if not dataclasses.is_dataclass(tree) or isinstance(tree, type | ArrowDType):
+        return None
+    return {field.name: getattr(tree, field.name) for field in dataclasses.fields(tree)}
+
+
 def _map_tensors(function: Callable[[Tensor], Any], tree: Any) -> Any:
-    """`tree`, with `function` applied to each tensor in its tuples, lists, dicts and tables."""
-    if isinstance(tree, Tensor | np.ndarray):
-        return function(conversion.operand(tree))
+    """`tree`, with `function` applied to each tensor in its containers."""
     if isinstance(tree, Table):
         return tree._map_rows(function)
     if isinstance(tree, TensorList):
         empty = TensorList(tree.dtype, tree.element_shape)
         return functools.reduce(TensorList.push_back, map(function, tree), empty)
+    if type(tree) is Tensor or (conversion.is_array(tree) and not isinstance(tree, np.generic)):
+        return function(conversion.operand(tree))
     if isinstance(tree, dict):
         return {key: _map_tensors(function, value) for key, value in tree.items()}
     if isinstance(tree, tuple | list):
         items = [_map_tensors(function, item) for item in tree]
         return type(tree)(*items) if hasattr(tree, "_fields") else type(tree)(items)
+    if fields := _fields(tree):
+        tree = copy.copy(tree)
+        for name, value in fields.items():
+            object.__setattr__(tree, name, _map_tensors(function, value))
     return tree
 
 
@@ -66,10 +81,12 @@ def _signature(tree: Any) -> Hashable:
         return type(tree), tuple(map(_signature, tree))
     if isinstance(tree, TensorList):
         return TensorList, tree.dtype, tree.element_shape, tuple(map(_signature, tree))
+    if fields := _fields(tree):
+        return type(tree), _signature(fields)
     if not isinstance(tree, Hashable | slice) or isinstance(tree, Table):
         raise DTypeError(
             f"compile: cannot take a {type(tree).__name__}; pass tensors, hashable values, or "
-            "tuples, lists and dicts of those"
+            "tuples, lists, dicts and dataclasses of those"
         )
     return freeze(tree)
 
@@ -104,16 +121,20 @@ def _trace(function: Callable[..., Any], arguments: Any) -> tuple[list[Node], li
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     """The wrapper that `at.compile` gives."""
     traces: OrderedDict[Hashable, Any] = OrderedDict()
+    lock = threading.RLock()  # so that threads share a trace; a function may call itself
+
+    def trace_for(arguments: Any) -> Any:
+        key = scope.prefix.get(), _signature(arguments)
+        with lock:
+            trace = traces[key] = traces.pop(key, None) or _trace(function, arguments)
+            if len(traces) > _MOST_TRACES:
+                traces.popitem(last=False)
+        return trace
 
     @functools.wraps(function)
     def run(*args: Any, **kwargs: Any) -> Any:
-        arguments, tensors = _leaves((args, kwargs))
-        key = _signature(arguments)
-        traces[key] = inputs, outputs, structure = traces.pop(key, None) or _trace(
-            function, arguments
-        )
-        if len(traces) > _MOST_TRACES:
-            traces.popitem(last=False)
+        arguments, tensors = _leaves((args, dict(sorted(kwargs.items()))))
+        inputs, outputs, structure = trace_for(arguments)
         is_lazy = dispatch.will_record(*tensors)
         given = map(dispatch.node_of if is_lazy else dispatch.passing_node, tensors)
         nodes = substitute(outputs, dict(zip(inputs, given, strict=True)))

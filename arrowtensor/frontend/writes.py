@@ -34,10 +34,16 @@ class Viewed:
 def mark_view(view: Tensor, parent: Tensor, key: Any = _NO_KEY) -> None:
     """Record that a lazy tensor would share `parent`'s memory if both were eager."""
     viewed = getattr(parent, "_viewed", None)
-    if viewed is not None and (viewed.root is None or viewed.root() is not None):
+    if viewed is not None and (viewed.root is None or _live_root(parent) is not None):
         view._viewed = Viewed(viewed.root)
     else:
         view._viewed = Viewed(weakref.ref(parent), key)
+
+
+def _live_root(x: Tensor) -> Tensor | None:
+    viewed = getattr(x, "_viewed", None)
+    root = viewed.root() if viewed is not None and viewed.root is not None else None
+    return None if root is None or root.closed else root
 
 
 def _check_recordable(x: Tensor) -> None:
@@ -47,7 +53,7 @@ def _check_recordable(x: Tensor) -> None:
             "a write to an argument of a compiled function would not reach the caller's tensor; "
             "write to x.copy() and return it"
         )
-    if viewed is not None and viewed.root() is not None:
+    if _live_root(x) is not None:
         raise LazyError(
             "a write to a view of a lazy tensor would not reach that tensor; index it once, as in "
             "x[0, 1] = v, or write to view.copy()"
@@ -61,8 +67,29 @@ def prepare(x: Tensor) -> None:
         raise ArgumentError("cannot write to a broadcast or overlapping view; write to its copy()")
 
 
+def _assigns_directly(x: Tensor, key: Any, value: Any) -> bool:
+    """Try the common case: a number, or values of `x`'s dtype, into a view of numbers."""
+    is_tensor = type(value) is Tensor
+    if is_tensor and (value._array is None or value._dtype is not x._dtype):
+        return False
+    if not is_tensor and type(value) not in dispatch.SCALARS:
+        return False
+    basic = indexing.basic_key(key)
+    if not basic or x._array is None or x._dtype.kind not in "iufc":
+        return False
+    try:
+        if not ownership.is_unshared(x):
+            prepare(dispatch.view_of(x, x._array[basic]))
+        x._array[basic] = value._array if is_tensor else value
+    except (IndexError, TypeError, ValueError, OverflowError):
+        return False  # nothing was written, and the long way words the error
+    return True
+
+
 def assign(x: Tensor, key: Any, value: Any) -> None:
     """`x[key] = value`."""
+    if _assigns_directly(x, key, value):
+        return
     x._check_open()
     if type(value) is not Tensor:
         is_array = isinstance(value, np.ndarray)
@@ -130,8 +157,27 @@ def _check_fits(function: str, x: Tensor, result: Spec) -> None:
         )
 
 
+def _updates_directly(op: Op, x: Tensor, other: Any) -> bool:
+    """Try the common case: a few real numbers, for which the ufunc makes every check itself."""
+    is_tensor = type(other) is Tensor
+    is_plain = (
+        structure.at_hand(other) is not None if is_tensor else type(other) in dispatch.SCALARS
+    )
+    if not is_plain or structure.at_hand(x) is None:
+        return False
+    if not ownership.is_unshared(x):
+        prepare(x)
+    try:
+        op.kernel(x._array, other._array if is_tensor else other, out=x._array)
+    except (TypeError, ValueError, OverflowError):
+        return False  # the long way words the error
+    return True
+
+
 def update(op: Op, x: Tensor, other: Any) -> Tensor:
     """`x += other`, for any elementwise `op`."""
+    if _updates_directly(op, x, other):
+        return x
     x._check_open()
     _, other = conversion.elementwise_operands(x, other)
     if x._node is not None:
@@ -149,9 +195,8 @@ def update(op: Op, x: Tensor, other: Any) -> Tensor:
 
 
 def _update_lazily(op: Op, x: Tensor, other: Any) -> Tensor:
-    viewed: Any = getattr(x, "_viewed", None)
-    root = viewed.root() if viewed and viewed.root and viewed.key is not _NO_KEY else None
-    if root is None or root._node is None:
+    root, viewed = _live_root(x), getattr(x, "_viewed", None)
+    if root is None or viewed is None or viewed.key is _NO_KEY:
         return replace(x, dispatch.apply(op, x, other), op.name)
     # Python runs `root[key] += other` as an update of `root[key]`, so that has to reach `root`.
     result = replace(root[viewed.key].copy(), dispatch.apply(op, root[viewed.key], other), op.name)

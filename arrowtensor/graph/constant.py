@@ -9,7 +9,7 @@ import numpy as np
 
 from ..memory import blocks
 from ..memory.buffers import Block
-from ..memory.ownership import View
+from ..memory.ownership import View, make_snapshot, pinned
 from .shapes import Spec
 from .source import Meter, Source
 
@@ -50,13 +50,15 @@ class Constant(Source, View):
         return id(self) if self.key is None else hash(self.key)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restore, (self.value, Spec(self.shape, self.dtype), self.key)
+        # Out of band, the pickle shares this memory.
+        value = pinned(self.value) if type(self.value) is np.ndarray else self.value
+        return _restore, (value, Spec(self.shape, self.dtype), self.key)
 
 
 def _restore(value: Block, spec: Spec, key: Hashable) -> Constant:
-    if isinstance(value, np.ndarray):
-        value.setflags(write=False)  # so a result that views it is copied before a write
-    return Constant(value, spec, key)
+    restored = Constant(value, spec, key)
+    make_snapshot(restored, value)
+    return restored
 
 
 class Literal(Constant):

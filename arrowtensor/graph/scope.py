@@ -24,6 +24,10 @@ def scope(name: str | None = None, *, lazy: bool | None = None) -> Iterator[None
     moded = recording.set(recording.get() if lazy is None else bool(lazy))
     try:
         yield
+    except ArrowTensorError as error:
+        if name:
+            blame(error, prefix.get(), "")
+        raise
     finally:
         recording.reset(moded)
         prefix.reset(named)
@@ -33,5 +37,6 @@ def blame(error: BaseException, scope_prefix: str, step: str) -> None:
     """Name the step and the scope where `error` arose, keeping its type and traceback."""
     if not isinstance(error, ArrowTensorError):
         error.add_note(f"raised in the step {scope_prefix}{step}")
-    elif scope_prefix and len(error.args) == 1:
-        error.args = (f"{error.args[0]} (in {scope_prefix}{step})",)
+    elif scope_prefix and len(error.args) == 1 and "scope" not in vars(error):
+        vars(error)["scope"] = place = (scope_prefix + step).rstrip("/")
+        error.args = (f"{error.args[0]} (in {place})",)

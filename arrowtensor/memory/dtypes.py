@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -63,12 +64,16 @@ def timestamp(unit: str = "us", tz: str | None = None) -> DType:
 
 def as_dtype(dtype: Any) -> DType:
     """Our dtype for one of ours, its NumPy or Arrow twin, or its name."""
+    if isinstance(dtype, np.dtype) and dtype in _NATIVE:
+        return _NATIVE[dtype]
     if isinstance(dtype, ArrowDType):
         return dtype
     if isinstance(dtype, pa.DataType):
         return from_arrow_type(dtype)
     if isinstance(dtype, str) and dtype in _BY_NAME:
         return _BY_NAME[dtype]
+    if isinstance(dtype, str) and (name := re.fullmatch(r"timestamp\[(\w+)(?:, (.+))?\]", dtype)):
+        return timestamp(*name.groups())
     try:
         if dtype is None:
             raise TypeError

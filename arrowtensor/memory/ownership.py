@@ -2,7 +2,8 @@
 
 Views of one piece of memory share a `Storage`. Borrowed memory (an Arrow array's, a file's) moves
 to a private copy before its first write, and all its views move with it. A snapshot is borrowed
-memory that also moves before anyone else writes to those addresses through a tensor.
+memory that also moves before anyone else writes to those addresses through a tensor. An array that
+was handed out of a snapshot cannot move, so it pins the addresses, and the writer moves instead.
 """
 
 from __future__ import annotations
@@ -11,15 +12,14 @@ import ctypes
 import enum
 import threading
 import weakref
-from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
 from .buffers import Array, Block, allocate
+from .spans import Span, SpanIndex
 from .strings import Strings
-
-Span = tuple[int, int]
 
 
 class Owner(enum.Enum):
@@ -28,6 +28,12 @@ class Owner(enum.Enum):
     TENSOR = enum.auto()  # nobody
     CALLER = enum.auto()  # lent as writable: writes go through
     BORROWED = enum.auto()  # must not change
+    PINNED = enum.auto()  # must not change, and cannot move
+
+
+# A member of an enum is slow to look up, and every write does.
+_TENSOR, _BORROWED = Owner.TENSOR, Owner.BORROWED
+_FEW_VIEWS = 32
 
 
 class View:
@@ -41,14 +47,13 @@ class View:
 class Storage:
     """One piece of memory, and the views that must follow it when it moves."""
 
-    __slots__ = ("__weakref__", "_prune_at", "_views", "is_bare", "owner", "span")
+    __slots__ = ("__weakref__", "_prune_at", "_views", "is_bare", "owner")
 
     def __init__(self, view: View, owner: Owner) -> None:
         self.owner = owner
         self.is_bare = False  # an array passed for one call, so a plan or a list must copy it
-        self.span: Span | None = None  # set while it is a snapshot of memory that may change
         self._views = [weakref.ref(view)]
-        self._prune_at = 8
+        self._prune_at = _FEW_VIEWS
         view._storage = self
 
     def attach(self, view: View) -> None:
@@ -59,7 +64,7 @@ class Storage:
             with _lock:
                 count = len(self._views)
                 self._views[:count] = [ref for ref in self._views[:count] if ref() is not None]
-                self._prune_at = 2 * len(self._views) + 8
+                self._prune_at = 2 * len(self._views) + _FEW_VIEWS
 
     def views(self) -> list[View]:
         """The views that are alive and open."""
@@ -68,7 +73,6 @@ class Storage:
 
     def move(self, *, writable: bool) -> None:
         """Copy what the views can reach, and point them at the copy."""
-        self.unwatch()
         views = [view for view in self.views() if view._array.size]
         arrays = [cells(view._array) for view in views]
         if len(views) == 1 and not _overlaps_itself(arrays[0]):
@@ -80,55 +84,43 @@ class Storage:
             array.flags.writeable = writable and not _overlaps_itself(array)
             view._array = _with_cells(view._array, array)
 
-    def unwatch(self) -> None:
-        """Stop following writes to this memory."""
-        if self.span is not None:
-            _snapshots.remove(self, self.span)
-            self.span = None
 
-    __del__ = unwatch
+class _Snapshot(Storage):
+    """A storage that learns of writes to its addresses, until it moves."""
 
+    __slots__ = ("span", "watched")
 
-class _SpanIndex:
-    """Storages by address, in buckets as wide as they are long: a write looks at few of them."""
+    def __init__(self, view: View, owner: Owner, watched: Array) -> None:
+        Storage.__init__(self, view, owner)
+        self.span: Span | None = None
+        self.watched: Array | None = watched
+        _snapshots.add(self)
 
-    def __init__(self) -> None:
-        self.by_width: dict[int, dict[int, dict[int, weakref.ref[Storage]]]] = {}
+    def move(self, *, writable: bool) -> None:
+        super().move(writable=writable)
+        self._unwatch()
 
-    @staticmethod
-    def _place(span: Span) -> tuple[int, int]:
-        width = (span[1] - span[0]).bit_length()
-        return width, span[0] >> width
+    def _unwatch(self) -> None:
+        if self.watched is not None:
+            self.watched = None
+            if _snapshots is not None:  # it is None late in the interpreter's exit
+                _snapshots.remove(self)
 
-    def add(self, storage: Storage, span: Span) -> None:
-        width, bucket = self._place(span)
-        ref = weakref.ref(storage)
-        with _lock:
-            self.by_width.setdefault(width, {}).setdefault(bucket, {})[id(storage)] = ref
-
-    def remove(self, storage: Storage, span: Span) -> None:
-        width, bucket = self._place(span)
-        with _lock:
-            buckets = self.by_width[width]
-            del buckets[bucket][id(storage)]
-            if not buckets[bucket]:
-                del buckets[bucket]
-
-    def overlapping(self, array: Array) -> Iterator[Storage]:
-        filled = [(width, buckets) for width, buckets in self.by_width.copy().items() if buckets]
-        low, high = byte_bounds(array) if filled else (0, 0)
-        for width, buckets in filled:
-            near = range((low >> width) - 1, (high >> width) + 1)
-            for bucket in near if len(near) < len(buckets) else list(buckets):
-                for ref in buckets.get(bucket, {}).copy().values():
-                    storage = ref()
-                    span = storage and storage.span
-                    if storage and span and span[0] < high and low < span[1]:
-                        yield storage
+    __del__ = _unwatch
 
 
-_lock = threading.RLock()  # reentrant, since the garbage collector may run `unwatch` under it
-_snapshots = _SpanIndex()
+class _Pin(View):
+    """The base of an array that was handed out. It lives as long as any view of that array."""
+
+    __slots__ = ("__array_interface__",)
+
+    def __init__(self, array: Array) -> None:
+        self._array, self.__array_interface__ = array, array.__array_interface__
+        _Snapshot(self, Owner.PINNED, array)
+
+
+_lock = threading.RLock()
+_snapshots: SpanIndex[_Snapshot] = SpanIndex()
 
 
 def cells(block: Block) -> Array:
@@ -147,11 +139,13 @@ def _has_cells(block: Block) -> bool:
 
 def read_only(block: Block) -> Block:
     """The same memory, not to be written."""
-    if not _has_cells(block):
-        return block.copy() if type(block) is Strings else block
-    array = cells(block).view()
-    array.setflags(write=False)
-    return _with_cells(block, array)
+    if type(block) is np.ndarray:
+        array = block.view()
+        array.setflags(False)
+        return array
+    if type(block) is not Strings:
+        return block
+    return block.copy() if block.is_in_order else block.with_codes(read_only(block.codes))
 
 
 def is_writable(block: Block) -> bool:
@@ -179,7 +173,7 @@ def allocation_of(block: Block) -> object:
 
 def repeats_elements(block: Block) -> bool:
     """Whether this is a broadcast, or another view that shows one element at several places."""
-    return type(block) is np.ndarray and _overlaps_itself(block)
+    return _has_cells(block) and _overlaps_itself(cells(block))
 
 
 def _overlaps_itself(array: Array) -> bool:
@@ -203,48 +197,86 @@ def _copy_together(arrays: list[Array]) -> list[Array]:
     return [np.ndarray(a.shape, a.dtype, memory, a.ctypes.data - low, a.strides) for a in arrays]
 
 
+def _storage_of(view: View) -> Storage:
+    return view._storage or Storage(view, _TENSOR)
+
+
 def share(parent: View, child: View) -> None:
     """Record that `child` views `parent`'s memory."""
-    (parent._storage or Storage(parent, Owner.TENSOR)).attach(child)
+    _storage_of(parent).attach(child)
 
 
 def make_snapshot(view: View, block: Block) -> None:
     """Let `view` hold `block`'s present values, with no copy until a tensor writes to them."""
-    storage = Storage(view, Owner.BORROWED)
     view._array = read_only(block)
     if _has_cells(block) and block.size:
-        storage.span = byte_bounds(cells(block))
-        _snapshots.add(storage, storage.span)
+        _Snapshot(view, _BORROWED, cells(block))
+    else:
+        Storage(view, _BORROWED)
+
+
+def _watched(view: View) -> Array | None:
+    return getattr(view._storage, "watched", None)
 
 
 def is_current(snapshot: View, block: Block) -> bool:
     """Whether a snapshot made of a tensor still shows `block`, that tensor's memory now."""
-    if not _has_cells(block) or not block.size:
-        return True
-    storage = snapshot._storage
-    return storage is not None and storage.span == byte_bounds(cells(block))
+    return not _has_cells(block) or not block.size or _watched(snapshot) is cells(block)
+
+
+def pinned(array: Array) -> Array:
+    """The same memory, which no tensor that owns it will change while the result lives."""
+    return np.asarray(_Pin(array)) if array.size else array
+
+
+def exported(view: View) -> Block:
+    """A view's block, to hand out. That of a snapshot keeps its values, as the snapshot does."""
+    block = view._array
+    return pinned(block) if _watched(view) is not None and type(block) is np.ndarray else block
 
 
 def hand_to_arrow(view: View) -> None:
     """Record that an Arrow array now shares this memory, so that no write may change it."""
-    storage = view._storage or Storage(view, Owner.TENSOR)
-    if storage.owner is Owner.TENSOR:
-        storage.owner = Owner.BORROWED
+    storage = _storage_of(view)
+    if storage.owner is _TENSOR:
+        storage.owner = _BORROWED
         for each in storage.views():
             each._array = read_only(each._array)
 
 
+def is_unshared(view: View) -> bool:
+    """Whether a write to any part of an ndarray's view is known to need no `prepare_write`."""
+    storage = view._storage
+    return not _snapshots and (storage is None or storage.owner is not _BORROWED)
+
+
 def prepare_write(view: View) -> None:
     """Make it safe to write to `view._array`, which this may replace."""
-    storage = view._storage
-    if storage is not None and storage.owner is Owner.BORROWED:
-        storage.move(writable=True)
-        storage.owner = Owner.TENSOR
-    else:
-        protect_snapshots(cells(view._array))
+    block = view._array
+    owner = _TENSOR if view._storage is None else view._storage.owner
+    if type(block) is Strings and block.size and block.is_cluttered:
+        _drop_overwritten_strings(view)
+    elif owner is _BORROWED:
+        _take_copy(view)
+    elif _snapshots:
+        reached = _snapshots.overlapping(cells(block))
+        movable = [storage for storage in reached if storage.owner is _BORROWED]
+        if len(movable) < len(reached) and owner is _TENSOR:
+            _take_copy(view)
+        else:
+            for storage in movable:
+                storage.move(writable=False)
 
 
-def protect_snapshots(array: Array) -> None:
-    """Give their own copy to the snapshots that a write to `array` would change."""
-    for storage in _snapshots.overlapping(array):
-        storage.move(writable=False)
+def _take_copy(view: View) -> None:
+    storage = _storage_of(view)
+    storage.move(writable=True)
+    storage.owner = _TENSOR
+
+
+def _drop_overwritten_strings(view: View) -> None:
+    _take_copy(view)  # so that nothing else reads the codes, which change
+    codes: Any = allocation_of(view._array.codes)
+    kept = view._array.renumber(np.frombuffer(codes, np.int64))
+    for each in _storage_of(view).views():
+        each._array = kept.with_codes(each._array.codes)

@@ -7,6 +7,7 @@ length in an unsigned LEB128 varint, followed by its bytes.
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -14,9 +15,11 @@ import pyarrow as pa
 from .buffers import Array, allocate
 from .dtypes import DType
 from .errors import ShapeError
+from .string_pool import from_parts
 from .strings import Strings
 
 _MOST_VARINT_BYTES = 9  # 63 bits
+_RUN = 1 << 14  # strings that are encoded at a time
 
 
 def _varint_sizes(lengths: Array) -> Array:
@@ -26,28 +29,40 @@ def _varint_sizes(lengths: Array) -> Array:
     return sizes
 
 
+def _spans(strings: Strings) -> Array:
+    """The bytes that each string takes after the table."""
+    lengths = np.diff(strings.offsets_and_data()[0])
+    return lengths + _varint_sizes(lengths)
+
+
 def size(strings: Strings) -> int:
     """How many bytes the layout takes."""
-    offsets, _ = strings.offsets_and_data()
-    return 8 * strings.size + int(_varint_sizes(np.diff(offsets)).sum() + offsets[-1])
+    return 8 * strings.size + sum(int(_spans(run).sum()) for run in strings.runs(_RUN))
 
 
-def encode(strings: Strings) -> Array:
-    """The layout's bytes."""
+def pieces(strings: Strings) -> Iterator[Array]:
+    """The layout's bytes, a few at a time."""
+    start = 0
+    for spans in map(_spans, strings.runs(_RUN)):
+        ends = start + np.cumsum(spans)
+        yield (ends - spans).view(np.uint8)
+        start = ends[-1]
+    yield from map(_body, strings.runs(_RUN))
+
+
+def _body(strings: Strings) -> Array:
     offsets, data = strings.offsets_and_data()
     lengths = np.diff(offsets)
     sizes = _varint_sizes(lengths)
     starts = offsets[:-1] + np.cumsum(sizes) - sizes
-    encoded = allocate((starts.nbytes + int(sizes.sum()) + len(data),), np.uint8)
-    encoded[: starts.nbytes] = starts.view(np.uint8)
-    body = encoded[starts.nbytes :]
+    body = allocate((int(sizes.sum()) + len(data),), np.uint8)
     is_data = np.ones(len(body), bool)
     while len(starts):
         continues = lengths > 0x7F
         body[starts], is_data[starts] = lengths & 0x7F | continues << 7, False
         starts, lengths = starts[continues] + 1, lengths[continues] >> 7
     body[is_data] = np.frombuffer(data, np.uint8)
-    return encoded
+    return body
 
 
 def decode(encoded: Array, dtype: DType, shape: tuple[int, ...]) -> Strings:
@@ -80,9 +95,7 @@ def decode(encoded: Array, dtype: DType, shape: tuple[int, ...]) -> Strings:
     sizes = _varint_sizes(lengths)
     is_exact = (sizes + lengths == spans).all() and is_data.sum() == lengths.sum()
     check(is_exact and not len(unfinished), "a string's length disagrees with the next offset")
-    offsets = np.append(0, np.cumsum(lengths))
-    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(body[is_data])]
-    values = pa.Array.from_buffers(dtype.arrow, count, buffers)
+    values = from_parts(dtype.arrow, np.append(0, np.cumsum(lengths)), body[is_data])
     try:
         values.validate(full=True)
     except pa.ArrowInvalid:

@@ -7,7 +7,7 @@ for ndarrays takes strings unchanged, and views share their elements as NumPy's 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,27 +16,9 @@ import pyarrow as pa
 from . import dtypes
 from .buffers import Array
 from .errors import DTypeError
+from .string_pool import StringPool, pack, to_parts
 
 _COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
-
-
-class _Pool:
-    """The values that codes point to. It only grows, so a code keeps its meaning."""
-
-    def __init__(self, values: pa.Array) -> None:
-        self._chunks = [values]
-        self.length = len(values)
-
-    @property
-    def values(self) -> pa.Array:
-        if len(self._chunks) > 1:
-            self._chunks = [pa.concat_arrays(self._chunks)]
-        return self._chunks[0]
-
-    def append(self, values: pa.Array) -> Array:
-        self._chunks.append(values)
-        self.length += len(values)
-        return np.arange(self.length - len(values), self.length)
 
 
 class Strings:
@@ -54,18 +36,16 @@ class Strings:
             values = values.dictionary
         if values.type not in (pa.string(), pa.binary(), self.dtype.arrow):
             values = values.cast(self.dtype.arrow)
-        self._pool = _Pool(values)
+        self._pool = StringPool(values)
 
     @classmethod
     def from_objects(cls, objects: Any, dtype: dtypes.DType) -> Strings:
         """From `str` or `bytes` objects, nested or in an ndarray."""
         objects = np.asarray(objects, dtype=object)
         try:
-            values = pa.array(objects.ravel().tolist(), dtype.arrow)
-        except (pa.ArrowException, UnicodeError) as error:
+            values = pack(objects.ravel().tolist(), dtype.arrow)
+        except (TypeError, UnicodeError) as error:
             raise DTypeError(f"these values are not all valid as {dtype}: {error}") from None
-        if values.null_count:
-            raise DTypeError(f"None is not a valid {dtype} value; replace it first")
         return cls(values, objects.shape)
 
     @property
@@ -79,6 +59,18 @@ class Strings:
     def is_in_order(self) -> bool:
         """Whether the elements are exactly the Arrow array's, with no view or write since."""
         return self._codes is None
+
+    @property
+    def is_cluttered(self) -> bool:
+        """Whether writes have left enough unused values in the pool to `renumber`."""
+        return self._pool.is_cluttered
+
+    def renumber(self, codes: Array) -> Strings:
+        """Change `codes`, in place, to point into a new pool of just their values, and give it."""
+        used, codes[:] = np.unique(codes, return_inverse=True)
+        kept = Strings(self._pool.values.take(_as_arrow(used)))
+        kept._pool = StringPool(kept.flat(), codes.nbytes)
+        return kept.with_codes(codes)
 
     def with_codes(self, codes: Any) -> Strings:
         """Other elements of the same pool."""
@@ -98,7 +90,8 @@ class Strings:
     @property
     def nbytes(self) -> int:
         """An estimate of the memory that the elements take."""
-        return self.size * (8 + self._pool.values.nbytes // max(self._pool.length, 1))
+        values = self._pool.values
+        return self.size * (8 + values.nbytes // max(len(values), 1))
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -110,24 +103,30 @@ class Strings:
             return values
         codes = self._codes.ravel()
         first, count = int(codes[0]) if codes.size else 0, codes.size
-        if not count or (codes[-1] == first + count - 1 and (np.diff(codes) == 1).all()):
+        if count < 2 or (codes[-1] == first + count - 1 and (np.diff(codes) == 1).all()):
             return values.slice(first, count)
-        indices = pa.Array.from_buffers(pa.int64(), count, [None, pa.py_buffer(codes)])
         # Repeats can outgrow 32-bit offsets.
-        return (self._wide(values) if count > len(values) else values).take(indices)
+        return (self._wide(values) if count > len(values) else values).take(_as_arrow(codes))
 
     def _wide(self, values: pa.Array) -> pa.Array:
         return values.cast(self.dtype.arrow)
 
     def offsets_and_data(self) -> tuple[Array, pa.Buffer]:
         """Where each element starts in the data, counted from 0, then its end; and the data."""
-        values = self._wide(self.flat())
-        if not len(values):
-            return np.zeros(1, np.int64), pa.py_buffer(b"")
-        _, offsets, data = values.buffers()
-        offsets = np.frombuffer(offsets, np.int64, len(values) + 1, 8 * values.offset)
-        first, last = int(offsets[0]), int(offsets[-1])
-        return offsets - first, data[first:last] if last else pa.py_buffer(b"")
+        return to_parts(self.flat())
+
+    def runs(self, length: int) -> Iterator[Strings]:
+        """The elements in row-major order, `length` at a time."""
+        for start in range(0, self.size, length):
+            if self._codes is None:
+                yield Strings(self._pool.values.slice(start, length))
+            else:
+                yield self.with_codes(self._codes.flat[start : start + length])
+
+    def element(self, place: int) -> str | bytes:
+        """The element at a row-major place."""
+        code = place if self._codes is None else self._codes.flat[place]
+        return self._pool.values[int(code)].as_py()
 
     def to_objects(self) -> Array:
         """The elements as `str` or `bytes` objects."""
@@ -165,10 +164,11 @@ class Strings:
         return self.with_codes(self.codes[key])
 
     def __setitem__(self, key: Any, value: Strings) -> None:
-        codes, pool = self.codes, self._pool
-        if pool.length == len(pool._chunks[0]):
-            pool._chunks = [self._wide(pool.values)]
-        codes[key] = pool.append(self._wide(value.flat())).reshape(value.shape)
+        codes = self.codes  # made before the pool grows
+        codes[key] = self._append(value)
+
+    def _append(self, other: Strings) -> Array:
+        return self._pool.append(other.flat(), self.dtype.arrow).reshape(other.shape)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A slice of an Arrow array would pickle its parent's whole buffers.
@@ -183,9 +183,9 @@ class Strings:
         parts = [p for arg in args for p in _members(arg) if isinstance(p, Strings)]
         pooled, codes = self, {id(part): part.codes for part in parts}
         if any(part._pool is not self._pool for part in parts):
-            pooled = Strings(pa.array([], self.dtype.arrow))
+            pooled = Strings(pack([], self.dtype.arrow))
             for part in parts:
-                codes[id(part)] = pooled._pool.append(self._wide(part.flat())).reshape(part.shape)
+                codes[id(part)] = pooled._append(part)
         plain = [
             type(arg)(codes.get(id(part), part) for part in arg)
             if isinstance(arg, list | tuple)
@@ -218,6 +218,10 @@ class Strings:
             return result
         out[0][...] = result
         return out[0]
+
+
+def _as_arrow(codes: Array) -> pa.Array:
+    return pa.Array.from_buffers(pa.int64(), len(codes), [None, pa.py_buffer(codes)])
 
 
 def _members(argument: Any) -> Sequence[Any]:
