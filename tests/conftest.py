@@ -1,5 +1,9 @@
+import itertools
 import os
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -21,3 +25,20 @@ def tensor(request):
 
     with at.options(block_bytes=32):
         yield make
+
+
+@pytest.fixture
+def scan(tmp_path):
+    """Writes columns with pyarrow, in row groups of `group` rows, and scans the file."""
+    names = (tmp_path / f"file-{number}.parquet" for number in itertools.count())
+
+    def make(group=10, **columns):
+        arrays = {
+            name: at.asarray(x).to_arrow() if isinstance(x, np.ndarray) else x
+            for name, x in columns.items()
+        }
+        path = next(names)
+        pq.write_table(pa.table(arrays), path, row_group_size=group)
+        return at.scan_parquet(path)
+
+    return make

@@ -27,7 +27,7 @@ class Settings(TypedDict, total=False):
     progress: bool | None
     executor: Any
     jit: bool | None
-    block_bytes: int
+    block_bytes: int | None
 
 
 def collect(*xs: Tensor | Table) -> tuple[Any, ...]:
@@ -67,7 +67,7 @@ def options(**changes: Unpack[Settings]) -> AbstractContextManager[None]:
         progress: A progress bar. By default, for long passes in a terminal or notebook.
         executor: A `dask.distributed.Client` to run passes on.
         jit: Compiled loops, if Numba is installed. By default, where the work repays compiling.
-        block_bytes: The size of a block's widest step. The default suits a core's cache.
+        block_bytes: The size of a block's widest step. By default 4 MB, or less under a low limit.
     """
     return settings.override(dict(changes))
 

@@ -23,6 +23,7 @@ from ..memory.columns import RawColumn
 from ..memory.errors import DTypeError
 from ..memory.ownership import Owner, Storage
 from ..memory.strings import Strings
+from ..ops.elementwise import OPS
 from ..ops.laws import output
 from ..runtime import run
 from ..runtime.profile import Profile
@@ -33,6 +34,7 @@ LARGE = 1 << 20  # elements; from here on, an eager op gains from blocks and thr
 SCALARS = (bool, int, float, complex)
 _KEYED_BYTES = 1 << 20  # bare operands up to this size are told apart by content
 
+_POW = OPS["pow"]
 _new, _ndarray, _is_recording = object.__new__, np.ndarray, scope.recording.get
 
 
@@ -55,8 +57,9 @@ def from_node(node: Node) -> Tensor:
 
 def view_of(parent: Tensor, block: Block) -> Tensor:
     """An eager tensor over some of `parent`'s memory."""
-    view = from_block(block, parent._dtype)
-    ownership.share(parent, view)
+    view = _new(Tensor)
+    view._array, view._dtype, view._node = block, parent._dtype, None
+    (parent._storage or Storage(parent, Owner.TENSOR)).attach(view)
     return view
 
 
@@ -171,6 +174,8 @@ def _for_blocks(op: Op, operands: Sequence[Any], params: dict[str, Any]) -> Node
 
 def binary(op: Op, first: Any, second: Any, is_operator: bool = False) -> Tensor:
     """An elementwise op on two operands of any accepted type."""
+    if op is _POW and type(second) is int and second == 2 and type(first) is Tensor:
+        return unary(OPS["square"], first)  # as `ndarray ** 2` does: it is exact, and quicker
     a, b = _small(first), _small(second)
     if a is not None and b is not None and not _is_recording():
         try:
@@ -235,7 +240,7 @@ def _own(values: list[Block], nodes: list[Node]) -> list[Tensor]:
     tensors = []
     for value, node in zip(values, nodes, strict=True):
         if ownership.repeats_elements(value):
-            tensors.append(from_block(blocks.copy(value), node.dtype))
+            tensors.append(from_block(value.copy(), node.dtype))
         elif ownership.is_writable(value) and users[id(ownership.allocation_of(value))] == 1:
             tensors.append(from_block(value, node.dtype))
         else:
@@ -247,7 +252,9 @@ def cache(tensors: Sequence[Tensor]) -> list[Tensor]:
     """Lazy tensors over the values of `tensors`, which are computed now, as one plan."""
     results = []
     for node in run.cache([node_of(tensor) for tensor in tensors]):
-        source = Constant(node.value, Spec(node.shape, node.dtype))
-        ownership.make_snapshot(source, node.value)
+        source = node.source
+        if node.is_constant:
+            source = Constant(node.value, Spec(node.shape, node.dtype))
+            ownership.make_snapshot(source, node.value)
         results.append(from_node(read(source)))
     return results

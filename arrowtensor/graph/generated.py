@@ -10,7 +10,7 @@ from ..memory.buffers import Block
 from ..memory.dtypes import DType
 from .source import Meter, Source
 
-_BATCH_BYTES = 1 << 19
+_BATCH_BYTES = 1 << 22
 
 
 @dataclass(frozen=True)

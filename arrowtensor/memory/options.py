@@ -6,15 +6,16 @@ import functools
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
-from .errors import ArgumentError
+from .errors import ArgumentError, ExtraError
 
 MAX_THREADS = 1024
+_BLOCK_BYTES = 1 << 22
 _CGROUP_ROOT = Path("/sys/fs/cgroup")
 
 
@@ -28,7 +29,7 @@ class Options:
     progress: bool | None = None
     executor: Any = None
     jit: bool | None = None
-    block_bytes: int = 1 << 19
+    block_bytes: int | None = None
 
     @property
     def thread_count(self) -> int:
@@ -39,6 +40,14 @@ class Options:
     def memory_bytes(self) -> int:
         """The memory that a run may hold."""
         return self.memory_limit or usable_memory() // 2
+
+    @property
+    def block_size(self) -> int:
+        """The bytes of a block's widest step: within the cores' shared cache, yet large enough that
+        threads spend little time passing the GIL between calls."""
+        return self.block_bytes or min(
+            _BLOCK_BYTES, max((self.memory_limit or 1 << 40) >> 6, 1 << 16)
+        )
 
 
 _defaults = Options()
@@ -57,10 +66,14 @@ def set_defaults(settings: dict[str, Any]) -> None:
     _defaults = replace(_defaults, **_checked(settings))
 
 
-@contextmanager
-def override(settings: dict[str, Any]) -> Iterator[None]:
+def override(settings: dict[str, Any]) -> AbstractContextManager[None]:
     """Change options for this thread or task, until the block ends."""
-    token = _overrides.set({**(_overrides.get() or {}), **_checked(settings)})
+    return _overridden(_checked(settings))
+
+
+@contextmanager
+def _overridden(settings: dict[str, Any]) -> Iterator[None]:
+    token = _overrides.set({**(_overrides.get() or {}), **settings})
     try:
         yield
     finally:
@@ -75,13 +88,31 @@ def _checked(settings: dict[str, Any]) -> dict[str, Any]:
             raise ArgumentError(f"options: there is no option {name!r}; use {', '.join(known)}")
         if name == "memory_limit" and value is not None:
             checked[name] = _parse_bytes(value)
-        elif name == "block_bytes" or (name == "threads" and value is not None):
+        elif name in ("threads", "block_bytes") and value is not None:
             most = MAX_THREADS if name == "threads" else 1 << 40
             if type(value) is not int or not 1 <= value <= most:
                 raise ArgumentError(f"options: {name} must be an int in 1..{most}, got {value!r}")
         elif name in ("optimize", "progress", "jit") and value not in (True, False, None):
             raise ArgumentError(f"options: {name} must be True or False, got {value!r}")
+        elif name == "executor" and value is not None:
+            _check_executor(value)
     return checked
+
+
+def _check_executor(value: Any) -> None:
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise ExtraError(
+            "options: an executor needs Dask, which is not installed; "
+            'run pip install "arrowtensor[dask]"'
+        ) from error
+    if not isinstance(value, Client) or value.asynchronous:
+        got = "an asynchronous one" if isinstance(value, Client) else type(value).__name__
+        raise ArgumentError(
+            f"options: executor must be a blocking dask.distributed.Client or None, got {got}; "
+            "for a cluster or an address, pass Client(it)"
+        )
 
 
 def _parse_bytes(value: Any) -> int:

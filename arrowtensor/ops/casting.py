@@ -13,6 +13,7 @@ from ..memory.buffers import Array, Block, allocate
 from ..memory.errors import DTypeError
 from ..memory.strings import Strings
 from .elementwise import declare
+from .scalar_forms import of_cast
 
 
 def _infer_astype(x: Any, dtype: dtypes.DType) -> Spec:
@@ -41,4 +42,4 @@ def _astype(x: Block, dtype: dtypes.DType, out: Array | None = None) -> Block:
 
 
 # It always gives new memory, so a cast to the same dtype is a row-major copy.
-ASTYPE = declare("astype", _astype, _infer_astype)
+ASTYPE = declare("astype", _astype, _infer_astype, loop=of_cast)

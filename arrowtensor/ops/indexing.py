@@ -20,7 +20,7 @@ from ..memory import dtypes
 from ..memory.buffers import Array, Block
 from ..memory.errors import BoundsError, ShapeError
 from .laws import moved_rows, permuted, same_spec, split_broadcast
-from .rows import MaskError, check_indices, sliced_length
+from .rows import SLICE_ROWS, MaskError, check_indices, sliced_length
 
 ARRAY = "array"
 ALL = slice(None)
@@ -91,13 +91,15 @@ def _split_index(node: Node) -> Kind:
 
 
 def _untranspose_index(node: Node) -> Node | None:
-    """`x.T[3]` -> `x[:, 3]`, when the rows of `x` are all kept."""
+    """`x.T[3, a:b]` -> `x[a:b][:, 3]`."""
     order, key = moved_rows(node.inputs[0]), node.params["key"]
-    if order is None or len(key) != len(order) or key[order.index(0)] != ALL:
+    if order is None or len(key) != len(order) or type(key[order.index(0)]) is not slice:
         return None
-    inner_key = tuple(key[order.index(axis)] for axis in range(len(order)))
+    rows, *rest = (key[order.index(axis)] for axis in range(len(order)))
     kept = [axis for axis, entry in zip(order, key, strict=True) if type(entry) is slice]
-    result = node.derive(INDEX, node.inputs[0].inputs[0], key=inner_key)
+    x = node.inputs[0].inputs[0]
+    x = x if rows == ALL else node.derive(SLICE_ROWS, x, rows=rows)
+    result = node.derive(INDEX, x, key=(ALL, *rest))
     return permuted(result, [sorted(kept).index(axis) for axis in kept])
 
 

@@ -26,6 +26,8 @@ Axes = tuple[int, ...]
 _FLOAT64, _COMPLEX128 = np.dtype(np.float64), np.dtype(np.complex128)
 _WIDE_ROW = 512  # elements; NumPy's loops run along rows, and are slow on short ones
 _NARROW_ROW = 8
+_LARGE = 16 * _WIDE_ROW
+_LEAST_SPREAD = 1e-3  # as a share of the squares: it costs three of sixteen digits
 _FOLD_ROWS = 32  # a state is as wide as a row, so merging one for every few rows is slow
 
 
@@ -46,25 +48,45 @@ def total_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
     return np.dtype(np.uint64 if dtype.kind == "u" else np.int64)
 
 
+def _as_matrix(x: Array, axes: Axes) -> tuple[Array, int] | None:
+    """A large block as a matrix, and its axis that stands for `axes`, if they lead or trail."""
+    if x.size < _LARGE or not x.flags.c_contiguous or not axes:
+        return None
+    if axes[0] == x.ndim - len(axes):
+        return x.reshape(-1, _count(x, axes)), 1
+    return (x.reshape(_count(x, axes), -1), 0) if axes[-1] == len(axes) - 1 else None
+
+
+def _kept(x: Array, axes: Axes) -> list[int]:
+    return [1 if axis in axes else length for axis, length in enumerate(x.shape)]
+
+
+def _count(x: Array, axes: Axes) -> int:
+    return math.prod([x.shape[axis] for axis in axes])
+
+
 def reduce(ufunc: np.ufunc, x: Array, axes: Axes, dtype: Any = None) -> Array:
     """`ufunc.reduce` with the axes kept, and without its slowness on short rows."""
-    if x.size > 16 * _WIDE_ROW and x.flags.c_contiguous and 0 < len(axes) < x.ndim:
-        width = math.prod(x.shape[len(axes) :])
-        if axes[-1] == len(axes) - 1 and 1 < width <= _WIDE_ROW // 4:
-            rows = x.reshape(-1, width)
-            group = _WIDE_ROW // width
-            whole = len(rows) // group * group
-            grouped = ufunc.reduce(rows[:whole].reshape(-1, group * width), 0, dtype)
-            rest = np.concatenate(
-                [grouped.reshape(group, width), rows[whole:].astype(grouped.dtype)]
-            )
-            return ufunc.reduce(rest, 0, dtype).reshape((1,) * len(axes) + x.shape[len(axes) :])
-        if axes == (x.ndim - 1,) and x.shape[-1] <= _NARROW_ROW:
-            result = x[..., :1].astype(x.dtype if dtype is None else dtype)
-            for column in range(1, x.shape[-1]):
-                ufunc(result, x[..., column : column + 1], out=result, casting="unsafe")
-            return result
-    return ufunc.reduce(x, axes, dtype, keepdims=True)
+    as_matrix = _as_matrix(x, axes)
+    if as_matrix is None:
+        return ufunc.reduce(x, axes, dtype, keepdims=True)
+    matrix, axis = as_matrix
+    width = matrix.shape[1]
+    if axis == 0 and 1 < width <= _WIDE_ROW // 4:
+        group = _WIDE_ROW // width
+        whole = len(matrix) // group * group
+        grouped = ufunc.reduce(matrix[:whole].reshape(-1, group * width), 0, dtype)
+        rest = np.concatenate([grouped.reshape(group, width), matrix[whole:].astype(grouped.dtype)])
+        result = ufunc.reduce(rest, 0, dtype)
+    elif axis == 1 and width <= _NARROW_ROW:
+        result = matrix[:, 0].astype(x.dtype if dtype is None else dtype)
+        for column in matrix.T[1:]:
+            ufunc(result, column, out=result, casting="unsafe")
+    elif axis == 1 and ufunc is np.add and dtype is _FLOAT64 and x.itemsize <= 4:
+        result = np.einsum("ij->i", matrix, dtype=dtype)  # the quickest way to widen and add
+    else:
+        result = ufunc.reduce(matrix, axis, dtype)
+    return result.reshape(_kept(x, axes))
 
 
 def reduction(
@@ -77,11 +99,12 @@ def reduction(
     kinds: str = dtypes.NUMERIC,
     needs_values: bool = False,
     untranspose: Callable[[Node], Node | None] = untranspose_along_axes,
+    state_of_sum: Callable[[int, Array], Any] | None = None,
 ) -> Op:
     """Declare a reduction. `partial(x, axes, **params)` keeps the axes that it reduces.
 
     `result_dtype(dtype, **params)` and `finish(state, **params)` get the params other than `axes`
-    and `keepdims`.
+    and `keepdims`. `state_of_sum(count, sums)` is `partial` for one that needs no more than those.
     """
 
     def infer(x: Any, axes: Axes, keepdims: bool, **params: Any) -> Spec:
@@ -109,15 +132,24 @@ def reduction(
         del params["keepdims"]
         return Fold((True,), functools.partial(partial, **params), merge, last, min_rows=_FOLD_ROWS)
 
-    return Op(name, infer, kernel, split, untranspose=untranspose)
+    def from_sum(node: Node, shape: tuple[int, ...], totals: Array) -> Any:
+        axes = node.params["axes"]
+        kept = [1 if axis in axes else length for axis, length in enumerate(shape)]
+        count = math.prod(shape[axis] for axis in axes)
+        state = state_of_sum and state_of_sum(count, totals.reshape(kept))
+        return state if 0 in axes else conclude(node.inputs[0].dtype, state, **node.params)
+
+    law = state_of_sum and from_sum
+    return Op(name, infer, kernel, split, untranspose=untranspose, from_sum=law)
 
 
-def _accumulation(name: str, ufunc: np.ufunc) -> Op:
+def _accumulation(name: str, ufunc: np.ufunc, **declared: Any) -> Op:
     return reduction(
         name,
         lambda given, dtype: dtype,
         lambda x, axes, dtype: reduce(ufunc, x, axes, wide(dtype)),
         ufunc,
+        **declared,
     )
 
 
@@ -133,16 +165,12 @@ def _by_ufunc(name: str, ufunc: np.ufunc, dtype: Any = None, **declared: Any) ->
 
 _ORDERED: dict[str, Any] = {"kinds": dtypes.REAL + dtypes.TEMPORAL, "needs_values": True}
 
-SUM = _accumulation("sum", np.add)
+SUM = _accumulation("sum", np.add, state_of_sum=lambda count, sums: sums)
 PROD = _accumulation("prod", np.multiply)
 MIN = _by_ufunc("min", np.minimum, **_ORDERED)
 MAX = _by_ufunc("max", np.maximum, **_ORDERED)
 ALL = _by_ufunc("all", np.logical_and, bool)
 ANY = _by_ufunc("any", np.logical_or, bool)
-
-
-def _count(x: Array, axes: Axes) -> int:
-    return math.prod([x.shape[axis] for axis in axes])
 
 
 MEAN = reduction(
@@ -151,6 +179,7 @@ MEAN = reduction(
     lambda x, axes: (_count(x, axes), reduce(np.add, x, axes, wide(inexact(x.dtype)))),
     lambda first, second: (first[0] + second[0], first[1] + second[1]),
     lambda state: state[1] / (state[0] or np.nan),
+    state_of_sum=lambda count, sums: (count, sums),
 )
 
 
@@ -158,15 +187,30 @@ def _squared(x: Array) -> Array:
     return x.real**2 + x.imag**2 if x.dtype.kind == "c" else np.multiply(x, x)
 
 
+def _sum_of_squares(x: Array, axes: Axes) -> Array:
+    matrix, axis = _as_matrix(x, axes) or (x, None)
+    if (
+        axis is None
+        or x.dtype.kind == "c"
+        or matrix.shape[1] <= (_WIDE_ROW // 16, _NARROW_ROW)[axis]
+    ):
+        return reduce(np.add, _squared(x), axes)
+    return np.einsum("ij,ij->" + "ji"[axis], matrix, matrix).reshape(_kept(x, axes))
+
+
 def _moments(x: Array, axes: Axes, **params: Any) -> tuple[Any, Array, Array]:
     """The count, the mean, and the sum of squared distances from the mean."""
     count = _count(x, axes)
-    centred = x.astype(wide(inexact(x.dtype)))
-    mean = reduce(np.add, centred, axes) / (count or np.nan)
-    centred -= mean
-    if centred.dtype.kind == "c":
-        return count, mean, reduce(np.add, _squared(centred), axes)
-    return count, mean, reduce(np.add, np.square(centred, out=centred), axes)
+    values = x.astype(wide(inexact(x.dtype)), copy=False)
+    mean = reduce(np.add, values, axes) / (count or np.nan)
+    if x.size >= _LARGE and x.dtype.kind == "f" and x.itemsize <= 4:
+        # Double precision has digits to spare for these, unless the mean dwarfs the spread.
+        squares = _sum_of_squares(values, axes)
+        distances = squares - count * mean * mean
+        if (distances >= squares * _LEAST_SPREAD).all():
+            return count, mean, distances
+    centred = values - mean if values is x or not x.ndim else np.subtract(values, mean, out=values)
+    return count, mean, _sum_of_squares(centred, axes)
 
 
 def merge_moments(first: tuple[Any, ...], second: tuple[Any, ...]) -> tuple[Any, Array, Array]:

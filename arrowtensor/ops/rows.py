@@ -14,7 +14,7 @@ from ..graph.shapes import UNKNOWN, Length, Spec, common_length, length_from, re
 from ..memory import dtypes
 from ..memory.buffers import Array, Block
 from ..memory.errors import BoundsError, ShapeError
-from .laws import split_rows
+from .laws import moved_rows, permuted, split_other_axes, split_rows
 
 INT64 = np.dtype(np.int64)
 
@@ -33,12 +33,36 @@ def sliced_length(length: Any, rows: slice) -> Any:
     return length_from(origin, len(range(length.most)[rows]))
 
 
+def _infer_slice_axis(x: Any, axis: int, part: slice) -> Spec:
+    length = sliced_length(x.shape[axis], part)
+    return Spec((*x.shape[:axis], length, *x.shape[axis + 1 :]), x.dtype)
+
+
+_SLICE_AXIS = Op(
+    "slice axis",
+    _infer_slice_axis,
+    lambda x, axis, part: x[(slice(None),) * axis + (part,)],
+    split_other_axes,
+    is_view=True,
+)
+
+
+def _untranspose_slice(node: Node) -> Node | None:
+    """`x.T[a:b]` -> `x[:, a:b].T`."""
+    order = moved_rows(node.inputs[0])
+    if order is None:
+        return None
+    x = node.inputs[0].inputs[0]
+    return permuted(node.derive(_SLICE_AXIS, x, axis=order[0], part=node.params["rows"]), order)
+
+
 SLICE_ROWS = Op(
     "slice",
-    lambda x, rows: Spec((sliced_length(x.shape[0], rows), *x.shape[1:]), x.dtype),
+    lambda x, rows: _infer_slice_axis(x, 0, rows),
     lambda x, rows: x[rows],
     is_view=True,
     selects_rows=True,
+    untranspose=_untranspose_slice,
 )
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from ..graph.constant import Constant
 from ..graph.kinds import Map, Scan, Whole
 from ..graph.node import Node, read
-from ..graph.shapes import Spec, is_known
+from ..graph.shapes import Outputs, Spec, is_known
 from ..memory.options import Options
 from .partitions import lay_out
 from .passes import Gather, Pass
@@ -34,7 +34,8 @@ def _names(nodes: Iterable[Node]) -> str:
 
 
 def _described(node: Node) -> str:
-    return f"{node.label} -> {node.dtype} {node.shape}"
+    specs = node.dtype.specs if isinstance(node.dtype, Outputs) else [node]
+    return f"{node.label} -> {' and '.join(f'{spec.dtype} {spec.shape}' for spec in specs)}"
 
 
 def _stand_in(node: Node) -> Node:

@@ -19,9 +19,10 @@ from .pruning import Pruner
 Range = tuple[int, int]
 Partition = tuple[Range, ...]
 
-_LIVE_BLOCKS = 16  # all that a block's steps hold at once is at most this many `block_bytes`
-_PARTITION_BLOCKS = 16
-_LEAST_PARTITIONS, _MOST_PARTITIONS = 16, 1 << 16
+_LIVE_BLOCKS = 6  # all that a block's steps hold at once is at most this many blocks
+_PARTITION_BLOCKS = 4
+_LEAST_PARTITIONS, _MOST_PARTITIONS = 8, 1 << 16
+_LEAST_BLOCK_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -44,26 +45,23 @@ def sources_of(nodes: Sequence[Node]) -> list[Source]:
 def lay_out(plan: Pass, nodes: list[Node], options: Options) -> Layout:
     """Size the blocks, drop the row groups that cannot matter, and group the rest."""
     sources = sources_of(nodes)
-    streams = [node for node in nodes if node not in plan.folds]
-    widest = max(1, *(node.row_bytes for node in streams))
-    live = max(_live_row_bytes(plan, nodes), 1)
-    most_rows = _LIVE_BLOCKS * options.block_bytes / live
     kinds = [node.kind for node in nodes if isinstance(node.kind, Streaming)]
+    widest = max(1, *(node.row_bytes for node in nodes if node not in plan.folds))
+    live = max(_live_row_bytes(plan, nodes), 1)
+    # A short input gets smaller blocks, so that there are enough to share out.
+    share = max(plan.rows * widest / _LEAST_PARTITIONS, _LEAST_BLOCK_BYTES)
+    cached_rows = min(options.block_size, share) / widest
     least_rows = max((kind.min_rows for kind in kinds), default=1)
-    block_rows = max(int(min(max(options.block_bytes / widest, least_rows), most_rows)), 1)
-    if not kinds:
-        block_rows *= _PARTITION_BLOCKS  # nothing to keep in cache
+    most_rows = _LIVE_BLOCKS * options.block_size / live
+    block_rows = max(int(min(max(cached_rows, least_rows), most_rows)), 1)
+    blocks = plan.rows // block_rows
+    size = max(min(blocks // _LEAST_PARTITIONS, _PARTITION_BLOCKS), blocks // _MOST_PARTITIONS, 1)
+    partition_rows = block_rows * size
     batch_rows = max((k.batch_rows or 0 for k in kinds if isinstance(k, Map)), default=0)
     if batch_rows:
+        is_stored = any(source.is_stored for source in sources)
         block_rows = batch_rows
-
-    blocks = plan.rows // block_rows
-    size = max(min(blocks // _LEAST_PARTITIONS, _PARTITION_BLOCKS), 2, blocks // _MOST_PARTITIONS)
-    partition_rows = block_rows * (size if kinds and not batch_rows else 1)
-    if batch_rows and any(source.is_stored for source in sources):
-        partition_rows *= max(
-            int(_PARTITION_BLOCKS * options.block_bytes / widest) // batch_rows, 1
-        )
+        partition_rows = batch_rows * (max(partition_rows // batch_rows, 1) if is_stored else 1)
 
     zoned = [number for number, source in enumerate(sources) if source.zones() is not None]
     lead = max(zoned, key=lambda number: sources[number].row_bytes, default=None)
@@ -84,7 +82,7 @@ def lay_out(plan: Pass, nodes: list[Node], options: Options) -> Layout:
     return Layout(
         block_rows,
         list(_group(pieces, partition_rows)),
-        None if batch_rows or least_rows > options.block_bytes / widest else lead,
+        None if batch_rows or least_rows > cached_rows else lead,
         math.ceil(block_rows * live) + 4 * sum(fold.nbytes for fold in plan.folds),
         sum(len(zones) - 1 for zones in _distinct_zones(bases)),
         len(zones) - len(kept),

@@ -16,7 +16,7 @@ from ..graph.shapes import Length, Outputs
 from ..graph.source import Meter, Source
 from ..memory.buffers import Block
 from ..ops.manipulation import MERGE_LEADING
-from ..ops.rows import ARRANGE_ROWS, SLICE_ROWS, TAKE_ROWS, TRUE_ROWS, row_numbers
+from ..ops.rows import ARRANGE_ROWS, FILTER_ROWS, SLICE_ROWS, TAKE_ROWS, TRUE_ROWS, row_numbers
 
 Fence = Callable[[Node], bool]
 _REVERSED = slice(None, None, -1)
@@ -116,12 +116,18 @@ def select_before_maps(node: Node, fence: Fence) -> Node | None:
 
 def select_before_filter(node: Node, fence: Fence) -> Node | None:
     """`x[mask][rows]` -> `x[true_rows(mask)[rows]]`, which reads the mask, then few rows of `x`."""
-    if not _selects_unread_rows(node) or not node.inputs[0].op.filters_rows:
+    if not _selects_unread_rows(node):
         return None
-    x, mask = node.inputs[0].inputs
-    if x.shape[0] != mask.shape[0]:
-        return None  # the filter has yet to check these lengths
-    numbers = node.derive(TRUE_ROWS, mask, row_numbers(mask))
+    x, masks = node.inputs[0], []
+    while _is_plain_filter(x):
+        x, mask = x.inputs
+        masks.append(mask)
+    if not masks:
+        return None
+    numbers = row_numbers(x)
+    for mask in masks[:0:-1]:
+        numbers = node.derive(FILTER_ROWS, numbers, mask)
+    numbers = node.derive(TRUE_ROWS, masks[0], numbers)
     return node.derive(TAKE_ROWS, x, node.with_inputs([numbers, *node.inputs[1:]]))
 
 
@@ -164,9 +170,8 @@ def pair_by_position(node: Node, fence: Fence) -> Node | None:
 
 
 def _is_plain_filter(node: Node) -> bool:
-    if not node.op.filters_rows or node.inputs[0].is_constant:
-        return False
-    return node.inputs[0].shape[0] == node.inputs[1].shape[0]
+    """Whether it is a filter that has no lengths left to check."""
+    return node.op.filters_rows and node.inputs[0].shape[0] == node.inputs[1].shape[0]
 
 
 RULES = (

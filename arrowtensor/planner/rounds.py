@@ -13,6 +13,8 @@ from .limits import check_steps
 from .passes import Pass, Readiness
 from .rewrites import RULES, Fence, fence_for
 
+_SMALL_BYTES = 1 << 21  # a step on less takes less time than starting a pass does
+
 
 class Engine(Protocol):
     """What computes for the planner: the runtime, or `explain`, which only takes notes."""
@@ -27,13 +29,14 @@ class Engine(Protocol):
 
 
 def resolve(roots: list[Node], engine: Engine, *, may_spill: bool = False) -> list[Node]:
-    """Compute `roots`, and give a constant for each."""
+    """Compute `roots`. Each gives a constant or, if it `may_spill`, a cluster's cache."""
     results: dict[Node, Node] = {}
     while True:
         roots = simplify(roots, results, engine)
         ready = Readiness(roots)
         for root in roots:
-            if root in ready.lanes:
+            is_cached = may_spill and not root.inputs and root.source.is_cached
+            if root in ready.lanes and not is_cached:
                 ready.gather(root, None, may_spill=may_spill)
         results = _run_ready(roots, ready, engine)
         if not results:
@@ -120,13 +123,14 @@ class _Simplifier:
 
 
 def _needs_no_pass(node: Node, options: Options) -> bool:
+    small = min(options.block_size, _SMALL_BYTES)
     if not node.inputs:
-        return not node.source.is_stored and node.nbytes <= options.block_bytes
+        return not node.source.is_stored and node.nbytes <= small
     if not all(each.is_constant for each in node.inputs) or node.op.is_costly:
         return False
     if node.op.is_view or isinstance(node.kind, Whole):
         return True
     largest = max(each.nbytes for each in (node, *node.cut_inputs))
     if node.op.is_parallel and isinstance(node.kind, Scan):
-        return largest <= min(options.memory_bytes // 16, options.block_bytes << 10)
-    return largest <= options.block_bytes
+        return largest <= min(options.memory_bytes // 16, options.block_size << 10)
+    return largest <= small

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import copy
+import dataclasses
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -10,9 +12,10 @@ from typing import Any, Generic, TypeAlias, TypeVar
 from ..graph.kinds import Scan
 from ..memory.buffers import Array, Block
 from ..memory.options import Options
-from ..planner.partitions import Partition, lay_out, sources_of
+from ..planner.partitions import Layout, Partition, lay_out, sources_of
 from ..planner.passes import Pass
 from . import blas
+from .jit import find_loops
 from .program import Cost, Program, States
 from .reading import Reader, Rows
 
@@ -27,12 +30,14 @@ Execution: TypeAlias = Generator[Pieces, None, States]
 class Job:
     """One pass, cut into partitions."""
 
-    def __init__(self, plan: Pass, options: Options, *, timed: bool = False) -> None:
+    def __init__(
+        self, plan: Pass, options: Options, *, timed: bool = False, layout: Layout | None = None
+    ) -> None:
         nodes = plan.nodes()
         self.plan, self.options, self.timed = plan, options, timed
         self.sources = sources_of(nodes)
-        self.layout = lay_out(plan, nodes, options)
-        self.program = Program(plan, nodes)
+        self.layout = layout or lay_out(plan, nodes, options)
+        self.program = Program(plan, nodes, find_loops(plan, nodes, options))
         self.has_scan = any(isinstance(node.kind, Scan) for node in nodes)
         self._uses_blas = any(node.op.uses_blas for node in nodes)
         self.targets: list[Array | None] = [None] * len(plan.gathers)
@@ -40,7 +45,16 @@ class Job:
         # Where the first rows may be all that is needed, reading ahead is a waste.
         self.reads_ahead = bool(plan.folds) or any(g.rows.stop is None for g in plan.gathers)
         self.is_stopped = False
+        self.carry: dict[int, Any] = {}  # the Scans' states after the rows so far
         self.cost, self._lock = Cost(), threading.Lock()
+
+    def part(self, run: range, carry: dict[int, Any]) -> Job:
+        """The job for some neighbouring partitions, given the Scans' states where they begin."""
+        part = copy.copy(self)
+        partitions = self.layout.partitions[run.start : run.stop]
+        part.layout = dataclasses.replace(self.layout, partitions=partitions)
+        part.carry, part.cost = carry, Cost()
+        return part
 
     def new_states(self) -> States:
         """The Folds' states before any row."""
@@ -73,6 +87,13 @@ class Job:
     def one_blas_thread(self) -> AbstractContextManager[None]:
         """Hold this while computing, so that the bits do not depend on the number of cores."""
         return blas.one_thread() if self._uses_blas else nullcontext()
+
+    def most_workers(self, wanted: int) -> int:
+        """How many of `wanted` partitions may run at once within the memory limit."""
+        if wanted <= 1:
+            return wanted
+        # Half the limit is left for results, and for the writer or whoever else consumes them.
+        return max(min(wanted, self.options.memory_bytes // 2 // max(self.worker_bytes(), 1)), 1)
 
     def worker_bytes(self) -> int:
         """The memory that one running partition holds, judged from some of them."""

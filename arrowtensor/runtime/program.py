@@ -6,7 +6,7 @@ import functools
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -18,6 +18,7 @@ from ..graph.source import Meter
 from ..memory import blocks, dtypes
 from ..memory.buffers import Array, Block, allocate
 from ..planner.passes import Pass
+from .jit import Loop
 from .reading import Rows
 
 # The state of each Fold of a pass; None for one that has seen no row.
@@ -43,6 +44,7 @@ class Step:
     """One node's work on a block. Values are found by their slot in a list."""
 
     node: Node
+    label: str
     call: Callable[..., Any]
     inputs: list[int]
     slot: int
@@ -51,39 +53,44 @@ class Step:
     fold: int | None = None  # its place among the Fold states
     is_scan: bool = False
     needs_out: bool = False
+    may_overwrite: bool = False  # whether `out` may be one of its inputs
     scratch: int | None = None
 
 
 class Program:
     """A pass, ready to run on any block. It holds no state, so threads share it."""
 
-    def __init__(self, plan: Pass, nodes: list[Node]) -> None:
+    def __init__(self, plan: Pass, nodes: list[Node], loops: dict[Node, Loop]) -> None:
         self.folds = plan.folds
         everything = dict.fromkeys([*nodes, *(each for node in nodes for each in node.inputs)])
         self._slots = {node: slot for slot, node in enumerate(everything)}
         self._source_slots = [self._slots[node] for node in nodes if not node.inputs]
         self._gather_slots = [self._slots[gather.node] for gather in plan.gathers]
         self._whole: dict[Node, int] = {}
-        self.steps = [self._step(node) for node in nodes if node.inputs]
+        fused = {member for loop in loops.values() for member in loop.members[:-1]}
+        self.steps = [self._step(n, loops.get(n)) for n in nodes if n.inputs and n not in fused]
         self._plan_memory()
         self._spare_scratch: list[dict[int, Array]] = []
 
-    def _step(self, node: Node) -> Step:
+    def _step(self, node: Node, loop: Loop | None) -> Step:
         kind: Any = node.kind
-        inputs = [
-            self._slots[each] if cut else self._whole_slot(each)
-            for each, cut in zip(node.inputs, kind.cut, strict=True)
-        ]
-        call = node.op.kernel
-        if node.params:
-            call = functools.partial(call, **node.block_params)
-        step = Step(node, call, inputs, self._slots[node], self._slots[node.cut_inputs[0]])
+        operands = loop.inputs if loop else list(zip(node.inputs, kind.cut, strict=True))
+        inputs = [self._slots[each] if cut else self._whole_slot(each) for each, cut in operands]
+        rows_from = next(self._slots[each] for each, cut in operands if cut)
+        call = loop or functools.partial(node.op.kernel, **node.block_params)
+        label = (
+            f"compiled loop ({', '.join(n.label for n in loop.members)})" if loop else node.label
+        )
+        step = Step(node, label, call, inputs, self._slots[node], rows_from)
         if isinstance(kind, Fold):
+            kind = replace(kind, partial=loop, update=None) if loop else kind
             step.call, step.fold = functools.partial(_fold, kind), self.folds.index(node)
         elif isinstance(kind, Scan):
             step.call, step.is_scan = kind.step, True
         else:
             step.needs_out = node.op.takes_out and blocks.is_fixed_width(node.dtype)
+            # A compiled loop is vectorized only if its output overlaps no input.
+            step.may_overwrite = node.op.is_elementwise and loop is None
         return step
 
     def _whole_slot(self, node: Node) -> int:
@@ -108,8 +115,8 @@ class Program:
         for step in self.steps:
             dying = {slot for slot in step.inputs if last_use[slot] is step}
             step.frees = sorted(dying - whole - set(self._gather_slots))
-            if step.node.op.is_elementwise:
-                release(step.frees)  # it may overwrite its own input
+            if step.may_overwrite:
+                release(step.frees)
             if step.needs_out and step.slot not in escaping:
                 fitting = spare[step.node.dtype, step.node.shape[1:]]
                 step.scratch = fitting.pop() if fitting else step.slot
@@ -154,7 +161,7 @@ class Program:
                 for slot in step.frees:
                     values[slot] = None
                 if seconds is not None:
-                    clock = _charge(seconds, step.node.label, clock)
+                    clock = _charge(seconds, step.label, clock)
             for slot, place in places.items():
                 if values[slot] is not place:
                     np.copyto(place, values[slot])

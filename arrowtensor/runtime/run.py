@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
+from typing import TypeVar
 
 import numpy as np
 
@@ -17,8 +18,10 @@ from ..ops.laws import output
 from ..planner.limits import check_results
 from ..planner.passes import Gather, Pass
 from ..planner.rounds import resolve, resolve_until_streaming
-from .engine import Engine
+from .engine import Engine, cluster_for
 from .profile import Profile
+
+T = TypeVar("T")
 
 
 def collect(nodes: Sequence[Node], profile: Profile | None = None) -> list[Block]:
@@ -29,7 +32,7 @@ def collect(nodes: Sequence[Node], profile: Profile | None = None) -> list[Block
 
 
 def cache(nodes: Sequence[Node]) -> list[Node]:
-    """Constants for `nodes`, in memory while there is room and in mapped files past that."""
+    """Leaves for `nodes`: in memory while there is room, in mapped files, or on a cluster."""
     return resolve(list(nodes), Engine(options.current()), may_spill=True)
 
 
@@ -79,6 +82,24 @@ def stream(
     return _blocks(last, engine, reads_ahead)
 
 
+def consume(
+    node: Node,
+    on_worker: Callable[[int, Iterator[Block]], T],
+    on_driver: Callable[[Iterator[Block]], list[T]],
+) -> list[T]:
+    """Hand the blocks of `node` to a function where they are computed, and give its results.
+
+    On a cluster, `on_worker` gets each run of rows with its number, and a retry may repeat one.
+    """
+    engine = Engine(options.current())
+    last = resolve_until_streaming(node, engine)
+    if isinstance(last, Pass) and cluster_for(job := engine.job(last)):
+        with closing(engine.execute(job, on_worker)) as execution:
+            return [result for (result,) in execution]  # type: ignore[misc]
+    with closing(_blocks(last, engine, True)) as ordered:
+        return on_driver(ordered)
+
+
 def _blocks(last: Pass | Node, engine: Engine, reads_ahead: bool) -> Generator[Block, None, None]:
     if isinstance(last, Pass):
         job = engine.job(last)
@@ -91,7 +112,7 @@ def _blocks(last: Pass | Node, engine: Engine, reads_ahead: bool) -> Generator[B
     else:
         parts = last.value if isinstance(last.value, tuple) else (last.value,)
         row_bytes = max(blocks.size_in_bytes(parts) // max(last.shape[0], 1), 1)
-        step = max(engine.options.block_bytes // row_bytes, 1)
+        step = max(engine.options.block_size // row_bytes, 1)
         for start in range(0, last.shape[0], step):
             pieces = tuple(blocks.rows(part, start, start + step) for part in parts)
             yield pieces if isinstance(last.value, tuple) else pieces[0]

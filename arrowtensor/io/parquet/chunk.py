@@ -13,6 +13,7 @@ from .footer import Footer
 from .thrift import Struct, member
 
 BATCH_BYTES = 1 << 20
+DENSE_BATCH_BYTES = 1 << 22  # as large as a block, so that a step takes several pages in one call
 
 BOOLEAN, INT32, INT64, INT96, FLOAT, DOUBLE, BYTE_ARRAY, FIXED_BYTES = range(8)
 _WIDTHS = {BOOLEAN: 1, INT32: 4, INT64: 8, INT96: 12, FLOAT: 4, DOUBLE: 8}

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from ...memory.buffers import Array
+import numpy as np
+
+from ...memory.buffers import Array, allocate
 from . import levels
-from .chunk import BATCH_BYTES, Chunk, Unsuited
+from .chunk import DENSE_BATCH_BYTES, Chunk, Unsuited
 from .index import Entry
-from .ranges import Ranges
-from .values import Queue, Values, join_numbers
+from .pages import PLAIN, Body
+from .ranges import LOCAL_AHEAD, Extent, Ranges
+from .values import Piece, Queue, Values
 
 
 def read_dense(
@@ -27,28 +30,43 @@ class _DenseScan:
             raise Unsuited
         self._chunk, self._first, self._last = chunk, first, last
         self._dtypes, self._row_entries = chunk.dtypes, chunk.row_entries
-        self._values = Values(chunk, ranges)
+        self._ranges, self._values = ranges, Values(chunk, ranges)
         self._strides: levels.Strides | None = None
 
     def read(self, start: int, stop: int) -> Iterator[Array]:
+        file, (stored, dtype) = self._chunk.file, self._dtypes
+        self._ranges.checks_reads = file.is_remote
         row_bytes = self._row_entries * self._chunk.width
         queue = Queue(self._pieces(start * self._row_entries, stop * self._row_entries))
-        left = stop - start
-        while left:
-            # A page of about a batch leaves as it is. Smaller ones are joined.
-            queue.fill(min(left * row_bytes, max(row_bytes, BATCH_BYTES // 2)))
-            rows = queue.length // row_bytes
-            numbers = join_numbers(queue.take(rows * row_bytes), *self._dtypes)
-            yield numbers.reshape(rows, *levels.row_shape(self._strides or ()))
-            left -= rows
+        batches = max(round((stop - start) * row_bytes / DENSE_BATCH_BYTES), 1)
+        step = -(-(stop - start) // batches)
+        for first in range(start, stop, step):
+            rows = min(step, stop - first)
+            data = self._joined(queue.take(rows * row_bytes))
+            if not file.is_remote:
+                file.check()
+            shape = levels.row_shape(self._strides or ())
+            yield data.view(stored).astype(dtype, copy=False).reshape(rows, *shape)
 
-    def _pieces(self, start: int, stop: int) -> Iterator[Array]:
+    def _joined(self, pieces: list[Piece]) -> Array:
+        """The pieces in one array. Those still in the file are read straight into it."""
+        data, at, unread = allocate((sum(map(len, pieces)),), np.uint8), 0, []
+        for piece in pieces:
+            place, at = data[at : at + len(piece)], at + len(piece)
+            if isinstance(piece, Extent):
+                unread.append((piece, place.data))
+            else:
+                place[:] = piece
+        self._ranges.read_into(unread)
+        return data
+
+    def _pieces(self, start: int, stop: int) -> Iterator[Piece]:
         """The bytes of values `start` to `stop`, counted as if every row before were uniform."""
         chunk, first, last = self._chunk, self._first, self._last
         position = first.row * self._row_entries - first.skip
         # A list may run on into the next page, so a page's last piece waits for the next proof.
         may_run_on = None in chunk.lengths
-        held: list[Array] = []
+        held: list[Piece] = []
         for body in self._values.bodies(first.offset, last.offset):
             count = body.page.entries
             after = position + count
@@ -59,7 +77,7 @@ class _DenseScan:
                 raise Unsuited
             self._strides, at = proof
             low, high = max(start, position) - position, min(stop, after) - position
-            for piece in self._values.pieces(body, at, count, low, high) if low < high else ():
+            for piece in self._page_pieces(body, at, low, high) if low < high else ():
                 yield from held
                 held = [piece]
             if after > stop or not may_run_on:
@@ -69,3 +87,11 @@ class _DenseScan:
         if position != last.row * self._row_entries:
             raise Unsuited
         yield from held
+
+    def _page_pieces(self, body: Body, at: int, start: int, stop: int) -> Iterable[Piece]:
+        page, unit = body.page, self._values.unit
+        is_plain = page.encoding == PLAIN and self._values.is_unpacked(page)
+        is_whole = at + page.entries * unit <= page.size
+        if is_plain and is_whole and body.is_as_stored and page.size > LOCAL_AHEAD:
+            return [Extent(page.start + at + start * unit, page.start + at + stop * unit)]
+        return self._values.pieces(body, at, page.entries, start, stop)

@@ -129,6 +129,11 @@ class Body:
         """Whether a part of the page costs only that part."""
         return self._stored is None and (not self.page.is_compressed or self._is_mapped())
 
+    @property
+    def is_as_stored(self) -> bool:
+        """Whether its bytes are those of a local file, and have not been read yet."""
+        return self._stored is None and not (self.page.is_compressed or self._chunk.file.is_remote)
+
     def _is_mapped(self, stop: int | None = None) -> bool:
         stop = self.page.size if stop is None else stop
         return self._map is not None and self._map.reaches(self._ranges, stop - self._raw)

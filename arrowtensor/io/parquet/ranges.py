@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 
 import pyarrow as pa
 
@@ -12,6 +14,23 @@ from ..stored import Damaged, StoredFile
 
 LOCAL_AHEAD = 1 << 14  # the next page's header and levels
 REMOTE_AHEAD = 1 << 23  # a request costs as much as megabytes do
+_SMALL_READ = 1 << 16
+_MOST_BUFFERS = 512  # for one system call; the least IOV_MAX in use is 1,024
+
+
+@dataclass(frozen=True)
+class Extent:
+    """Bytes of the file that have not been read. It slices as they would."""
+
+    start: int
+    stop: int
+
+    def __len__(self) -> int:
+        return self.stop - self.start
+
+    def __getitem__(self, part: slice) -> Extent:
+        offsets = range(self.start, self.stop)[part]
+        return Extent(offsets.start, offsets.stop)
 
 
 def as_view(buffer: pa.Buffer) -> memoryview:
@@ -25,6 +44,7 @@ class Ranges:
     def __init__(self, file: StoredFile, handle: pa.NativeFile, meter: Meter, until: int) -> None:
         self.file, self.handle, self.meter, self.until = file, handle, meter, until
         self.ahead = REMOTE_AHEAD if file.is_remote else LOCAL_AHEAD
+        self.checks_reads = True  # False if the caller checks the file before it uses the bytes
         self._offset, self._window = 0, memoryview(b"")
 
     def aside(self, until: int) -> Ranges:
@@ -45,18 +65,46 @@ class Ranges:
         if offset + size > self.file.size:
             raise Damaged("a page reaches past the end of the file")
         wanted = max(size, min(size + self.ahead, self.until - offset))
-        buffer = as_view(pa.allocate_buffer(len(prefix) + wanted))
-        buffer[: len(prefix)] = prefix
-        window = buffer[len(prefix) :]
-        window[: len(held)] = held
-        self.handle.seek(offset + len(held))
-        count = self.handle.readinto(window[len(held) :])
-        self.meter.bytes_read += count
-        self.file.check()
-        if count != wanted - len(held):
-            raise Damaged("it ended in the middle of a read")
-        self._offset, self._window = offset, window
+        if wanted < _SMALL_READ:  # one call, since each gives up the GIL
+            data = self.handle.read_at(wanted - len(held), offset + len(held))
+            buffer, count = memoryview(b"".join([prefix, held, data])), len(data)
+        else:
+            buffer = as_view(pa.allocate_buffer(len(prefix) + wanted))
+            buffer[: len(prefix) + len(held)] = prefix + held
+            self.handle.seek(offset + len(held))
+            count = self.handle.readinto(buffer[len(prefix) + len(held) :])
+        self._account(count, wanted - len(held))
+        self._offset, self._window = offset, buffer[len(prefix) :]
         return buffer[: len(prefix) + size]
+
+    def _account(self, count: int, wanted: int) -> None:
+        self.meter.bytes_read += count
+        if self.checks_reads or count != wanted:
+            self.file.check()
+        if count != wanted:
+            raise Damaged("it ended in the middle of a read")
+
+    def read_into(self, places: Sequence[tuple[Extent, memoryview]]) -> None:
+        """Read rising extents of a local file, each straight into its own memory."""
+        buffers: list[memoryview] = []
+        start = end = 0
+        for extent, target in places:
+            if not buffers or extent.start - end > _SMALL_READ or len(buffers) > _MOST_BUFFERS:
+                self._scatter(start, buffers)
+                start, buffers = extent.start, []
+            elif extent.start > end:
+                buffers.append(memoryview(bytearray(extent.start - end)))  # a header and levels
+            buffers.append(target)
+            end = extent.stop
+        self._scatter(start, buffers)
+
+    def _scatter(self, offset: int, buffers: list[memoryview]) -> None:
+        wanted = sum(map(len, buffers))
+        if hasattr(os, "preadv") and 0 < wanted < 1 << 30:
+            self._account(os.preadv(self.handle.fileno(), buffers, offset), wanted)
+        elif wanted:
+            self.handle.seek(offset)
+            self._account(sum(map(self.handle.readinto, buffers)), wanted)
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from ...graph.source import Meter
 from ...memory.buffers import Array
 from ...memory.errors import BoundsError
 from ..stored import StoredFile, naming
-from .chunk import BATCH_BYTES, BOOLEAN, Chunk, Unsuited
+from .chunk import BATCH_BYTES, BOOLEAN, DENSE_BATCH_BYTES, Chunk, Unsuited
 from .dense import read_dense
 from .fallback import ShownFile, read_with_pyarrow, show_pages
 from .footer import Column, Footer
@@ -64,7 +64,7 @@ class ParquetShard:
     def read(
         self, column: Path, group: int, start: int, stop: int, meter: Meter
     ) -> Iterator[Batch]:
-        """Rows `start` to `stop` of a row group, in batches of about a megabyte.
+        """Rows `start` to `stop` of a row group, in batches of a few megabytes.
 
         A batch is an Arrow array of the column's type or, where rows of numbers are proved dense
         and uniform, an aligned ndarray with one axis for the rows and one for each list level.
@@ -148,7 +148,7 @@ class _GroupReader:
         else:
             pages = sum(unindexed(chunk).page_bytes for chunk in self.chunks)
         ahead = len(self.chunks) * (2 * REMOTE_AHEAD if self._file.is_remote else BATCH_BYTES)
-        return pages + min(stored, ahead) + min(self.decoded_bytes, 2 * BATCH_BYTES)
+        return pages + min(stored, ahead) + min(self.decoded_bytes, 2 * DENSE_BATCH_BYTES)
 
     def read(self, start: int, stop: int, meter: Meter) -> Iterator[Batch]:
         """Each reader takes over at the row where the one before it gave up."""

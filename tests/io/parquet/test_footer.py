@@ -150,7 +150,7 @@ def replace(path):
 @pytest.mark.parametrize("change", [shrink, replace, os.remove])
 @pytest.mark.parametrize("type_", [pa.float32(), pa.string()])
 def test_a_file_that_changes_is_an_error(path, change, type_):
-    array = nested(floats(3000, 256), pa.list_(type_))
+    array = nested(floats(3000, 768), pa.list_(type_))
     pq.write_table(pa.table({"x": array}), path, compression="none", use_dictionary=False)
     shard, remote = open_shard(path), open_shard(path, pyarrow.fs.LocalFileSystem())
     under_way = shard.read(("x",), 0, 0, 3000, Meter())

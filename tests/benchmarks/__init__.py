@@ -1,0 +1,1 @@
+"""Times arrowtensor beside its peers. Run `python -m tests.benchmarks --help`."""

@@ -1,0 +1,59 @@
+"""Prints the benchmark tables as Markdown."""
+
+import argparse
+import platform
+import tempfile
+from importlib import metadata
+from pathlib import Path
+
+import psutil
+
+from . import arithmetic, files
+from .harness import compare
+
+
+def in_memory(scale):
+    return arithmetic.jobs(scale)
+
+
+def _comparison(list_jobs, *names):
+    def run(args):
+        arguments = tuple(getattr(args, name) for name in names)
+        return compare(list_jobs, arguments, only=args.only, ours_only=args.ours_only)
+
+    return run
+
+
+GROUPS = {
+    "files": _comparison(files.jobs, "data", "scale"),
+    "memory": _comparison(in_memory, "scale"),
+    "main": _comparison(files.main_jobs, "data", "scale"),
+}
+PACKAGES = "numpy pyarrow numba polars duckdb dask pandas numexpr blosc2 jax torch"
+
+
+def main():
+    parser = argparse.ArgumentParser("python -m tests.benchmarks", description=__doc__)
+    parser.add_argument("groups", nargs="*", metavar="group", help=f"any of: {', '.join(GROUPS)}")
+    parser.add_argument(
+        "--data", type=Path, help="a folder that keeps the input files between runs"
+    )
+    parser.add_argument("--scale", type=float, default=1, help="multiplies every input's size")
+    parser.add_argument("--only", default="", help="run the jobs whose name contains this")
+    parser.add_argument("--ours-only", action="store_true", help="leave out the peers")
+    args = parser.parse_args()
+    memory = psutil.virtual_memory().total / 2**30
+    versions = ", ".join(f"{name} {metadata.version(name)}" for name in PACKAGES.split())
+    print(
+        f"{psutil.cpu_count()} cores, {memory:.0f} GiB, Python {platform.python_version()}, {versions}"
+    )
+    with tempfile.TemporaryDirectory() as scratch:
+        args.data = args.data or Path(scratch)
+        args.data.mkdir(parents=True, exist_ok=True)
+        for name in args.groups or GROUPS:
+            print(f"\n## {name}\n", flush=True)
+            GROUPS[name](args)
+
+
+if __name__ == "__main__":
+    main()

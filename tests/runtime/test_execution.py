@@ -1,0 +1,141 @@
+"""Threads: the same bits on any number of them, and a clean stop."""
+
+import gc
+import multiprocessing
+import os
+import signal
+import threading
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import psutil
+import pytest
+from numpy.testing import assert_allclose
+
+import arrowtensor as at
+from arrowtensor.runtime.job import MergeTree
+
+X = np.random.default_rng(0).standard_normal((6000, 24), dtype=np.float32) + 3
+N = np.arange(len(X))
+
+
+@pytest.fixture(params=[500, len(X)], ids=["many row groups", "one row group"])
+def table(scan, request):
+    with at.options(block_bytes=8192, threads=3):
+        yield scan(request.param, x=X, n=N, word=[f"w{n % 7}" for n in N])
+
+
+def open_parquet_files():
+    return [file.path for file in psutil.Process().open_files() if file.path.endswith(".parquet")]
+
+
+def test_the_bits_do_not_depend_on_the_threads(table):
+    x = table.filter(table["word"] != "w3")["x"]
+    z = (x.astype("float64") - x.mean(0)) / x.std(0)
+    results = (
+        z.sum(),
+        z.var(0),
+        x.T @ x,
+        x @ X[:5].T,
+        at.cumulative_sum(z[:, 0]),
+        *at.top_k(z, 4, axis=0),
+    )
+    runs = []
+    for threads in (1, 2, 5):
+        with at.options(threads=threads):
+            runs.append([result.to_numpy().tobytes() for result in at.collect(*results)])
+    assert runs[0] == runs[1] == runs[2]
+
+
+@pytest.mark.parametrize("order", [range(7), range(6, -1, -1), [3, 0, 6, 5, 1, 4, 2]])
+def test_states_merge_in_one_tree_whatever_their_arrival(order):
+    tree = MergeTree(7, lambda first, second: (first, second))
+    for number in order:
+        tree.add(number, number)
+    assert tree.result == (((0, 1), (2, 3)), ((4, 5), 6))
+
+
+def failing_at(table, row, action):
+    calls = []
+
+    def function(numbers):
+        calls.append(len(numbers))
+        if row in numbers:
+            action()
+        return numbers
+
+    with at.scope("model"):
+        return at.map_batches(function, table["n"], dtype="int64", shape=(), batch_size=50), calls
+
+
+@pytest.mark.parametrize("finish", [at.sum, lambda x: x[x > 0], at.cumulative_sum])
+def test_an_error_stops_the_run_and_keeps_the_users_traceback(table, finish):
+    result, calls = failing_at(table, 120, lambda: 1 / 0)
+    with pytest.raises(ZeroDivisionError, match="model/map_batches") as caught:
+        finish(result).collect()
+    assert caught.traceback[-1].name == "<lambda>"
+    assert sum(calls) < len(X) and not open_parquet_files()
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
+@pytest.mark.parametrize("finish", [at.sum, lambda x: x[x > 0]])
+def test_ctrl_c_leaves_no_running_work(table, finish):
+    def interrupt():
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        threading.Event().wait(0.05)  # so that the run cannot end before the signal is seen
+
+    result, calls = failing_at(table, 120, interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        finish(result).collect()
+    seen = sum(calls)
+    assert table["n"].sum().item() == N.sum()
+    assert sum(calls) == seen < len(X) and not open_parquet_files()
+
+
+def test_threads_collect_at_once(table):
+    x = table["x"]
+    with ThreadPoolExecutor(4) as pool:
+        results = pool.map(lambda k: ((x * k).T @ x).to_numpy(), range(8))
+    for k, result in enumerate(results):
+        assert_allclose(result, k * (X.T @ X), 1e-4)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_child_collects(table):
+    result = table["x"][table["n"] > 5]
+    expected = result.tolist()
+    child = multiprocessing.get_context("fork").Process(
+        target=lambda: os._exit(result.tolist() != expected)
+    )
+    child.start()
+    child.join(60)
+    assert child.exitcode == 0
+
+
+def test_a_run_keeps_no_input_alive():
+    values = np.ones((3000, 4))
+    alive = weakref.ref(values)
+    gc.disable()
+    try:
+        with at.options(block_bytes=512):
+            x = at.asarray(values).lazy()
+            at.collect(x.T @ x, (x - x.mean(0))[x[:, 0] > 0][:5], *at.top_k(x, 2, axis=0))
+        del x, values
+        assert alive() is None
+    finally:
+        gc.enable()
+
+
+def test_progress_shows_on_request_and_is_silent_otherwise(table, capsys):
+    table["x"].sum().collect()
+    assert capsys.readouterr().err == ""
+    with at.options(progress=True):
+        table["x"].sum().collect()
+    assert "Pass 1" in capsys.readouterr().err
+
+
+def test_profile_prints_each_step_and_the_reader(table):
+    text = repr(at.profile(at.exp(table["x"]).mean(0)))
+    assert all(word in text for word in ("1 pass", "pages", "read", "exp", "mean", "ms"))
