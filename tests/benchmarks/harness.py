@@ -22,7 +22,7 @@ _SAMPLES = 4096
 class Job:
     """`contenders` maps a name to `prepare(*inputs())`, which gives the function to time.
 
-    `answer(result)` turns what that function returns into the arrays to compare, outside the timing.
+    `answer(result)` turns what that function returns into the arrays to compare, untimed.
     """
 
     name: str

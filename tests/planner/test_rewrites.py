@@ -119,8 +119,6 @@ def test_a_small_transposed_operand_does_not_turn_the_product_around(table):
 
 def test_pairing_gathers_row_numbers_not_rows(table):
     x, n = table["x"], table["n"]
-    gathers = [
-        line for line in (x[n < 50] + x[n >= 50]).explain().splitlines() if "  gather " in line
-    ]
-    assert gathers and all("true rows" in line for line in gathers)
+    text = (x[n < 50] + x[n >= 50]).explain()
+    assert "  keep      a slice of true rows" in text and "  gather " not in text
     assert "true rows" not in (x[n < 50] + x[n < 50]).explain()

@@ -19,6 +19,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from arrowtensor.graph.source import Meter
+from arrowtensor.io.parquet.chunk import DENSE_BATCH_BYTES
 from tests.io.parquet.reading import floats, nested, open_shard, read_batches, read_rows
 
 DTYPES = ["f4", "f8", "f2", "u1", "i2", "i4", "u4", "i8", "u8", "?", "U"]
@@ -122,7 +123,7 @@ def test_dense_rows_are_scanned_in_parts(tmp_path, write, shape):
     batches = read_batches(shard, meter=meter)
     assert meter.readers == {"pages"}
     assert meter.row_groups == {(str(path), 0)}
-    assert max(batch.nbytes for batch in batches) < 3 << 20
+    assert max(batch.nbytes for batch in batches) < 1.5 * DENSE_BATCH_BYTES
     np.testing.assert_array_equal(np.concatenate(batches), values, strict=True)
     if write is write_duckdb and len(shape) > 2:
         return  # these levels compress into too many tags to follow
@@ -132,7 +133,7 @@ def test_dense_rows_are_scanned_in_parts(tmp_path, write, shape):
     part = read_batches(shard, cuts[3], cuts[4], meter=meter)
     np.testing.assert_array_equal(np.concatenate(part), values[cuts[3] : cuts[4]])
     assert meter.bytes_read < 2.2 * (1 << 20)  # two pages, if a row lies across them
-    assert shard.reader_bytes(("x",), 0) < 8 << 20
+    assert shard.reader_bytes(("x",), 0) < 4 * DENSE_BATCH_BYTES
     assert shard.column_bytes(("x",), 0) == values.nbytes
 
 
@@ -188,9 +189,9 @@ def test_pages_that_end_mid_row(name):
 
 
 def test_a_late_null_does_not_restart_the_read(tmp_path):
-    values, path = floats(6000 * 128), tmp_path / "x.parquet"
-    values = pa.array(values, mask=np.arange(len(values)) == 5000 * 128)
-    array = pa.ListArray.from_arrays(np.arange(6001) * 128, values)
+    values, path = floats(40_000 * 128), tmp_path / "x.parquet"
+    values = pa.array(values, mask=np.arange(len(values)) == 39_000 * 128)
+    array = pa.ListArray.from_arrays(np.arange(40_001) * 128, values)
     options = {"data_page_size": 1 << 16, "use_dictionary": False, "write_page_index": True}
     pq.write_table(pa.table({"x": array}), path, **options)
     meter = Meter()
