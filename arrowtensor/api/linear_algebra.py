@@ -8,6 +8,7 @@ from ..frontend import dispatch, structure
 from ..frontend.conversion import TensorLike, operand
 from ..frontend.tensor import Tensor
 from ..graph import shapes
+from ..graph.shapes import Spec
 from ..memory import dtypes
 from ..memory.errors import ArgumentError, AxisError
 from ..ops.contractions import TENSORDOT, VECDOT
@@ -41,6 +42,9 @@ def tensordot(
     if len(given) != 2 or len(given[0]) != len(given[1]):
         raise ArgumentError(f"tensordot: got axes={axes}, needs two equally long lists of axes")
     pairs = tuple(shapes.as_axes("tensordot", given[i], x.ndim) for i, x in enumerate((a, b)))
+    if max(a.ndim, b.ndim) <= 2 and len(pairs[0]) == 1:
+        TENSORDOT.infer(Spec(a._shape, a.dtype), Spec(b._shape, b.dtype), axes=pairs)
+        return matmul(a if pairs[0][0] else a.T, b.T if pairs[1][0] else b)
     return dispatch.apply(TENSORDOT, a, b, axes=pairs)
 
 

@@ -5,14 +5,20 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from ..frontend import dispatch, structure
 from ..frontend.conversion import TensorLike, operand
 from ..frontend.tensor import Axis, Tensor
-from ..graph import shapes
+from ..graph import scope, shapes
+from ..graph.generated import Generated
+from ..graph.node import Node, walk
 from ..memory import dtypes, ownership
 from ..memory.errors import ArgumentError, ShapeError
 from ..ops.manipulation import BROADCAST_TO, BROADCAST_WITH, CONCAT, STACK
 from ..ops.rearranging import REPEAT, REPEAT_EACH, ROLL, TILE, checked_counts
+
+_LITERAL_BYTES = 1 << 16
 
 
 def reshape(x: TensorLike, /, shape: int | Sequence[int], *, copy: bool | None = None) -> Tensor:
@@ -150,16 +156,36 @@ def repeat(x: TensorLike, repeats: int | TensorLike, /, *, axis: int | None = No
     axis = shapes.as_axis("repeat", axis, x.ndim)
     if type(repeats) is int:
         _check_size("repeat", x, shapes.replaced((1,) * x.ndim, axis, repeats))
+        if axis == 0 and x.ndim < shapes.MAX_RANK and dispatch.will_record(x):
+            # As wider rows first, so that the planner sizes blocks by the result.
+            wide = dispatch.apply(REPEAT, x[:, None], count=repeats, axis=1)
+            return structure.flatten(wide, 2).copy()
         return dispatch.apply(REPEAT, x, count=repeats, axis=axis)
     counts = operand(repeats)
     shapes.require("repeat", counts, dtypes.INTEGER, "integer counts")
     if counts.ndim > 1:
         raise ShapeError(f"repeat: got counts of shape {counts.shape}, needs one axis at most")
-    if not counts.is_lazy:
-        values = checked_counts(counts._values())
-        if values.size == 1:
-            return repeat(x, values.item(), axis=axis)
-    return dispatch.apply(REPEAT_EACH, x, counts.ravel(), axis=axis)
+    is_unknown = counts.is_lazy and not _is_literal(counts)
+    if is_unknown or not dispatch.will_record(x, counts):
+        return dispatch.apply(REPEAT_EACH, x, counts.ravel(), axis=axis)
+    values = checked_counts(counts._values())
+    if values.size == 1:
+        return repeat(x, values.item(), axis=axis)
+    # As a take, the result has a known length.
+    x = structure.with_shape(x, shapes.replaced((None,) * x.ndim, axis, len(values)), "repeat")
+    return x[(slice(None),) * axis + (np.repeat(np.arange(len(values)), values),)]
+
+
+def _is_literal(x: Tensor) -> bool:
+    """Whether a few numbers in memory are lazy only because a lazy scope made them so."""
+
+    def is_at_hand(node: Node) -> bool:
+        if not node.inputs and node.value is None and not isinstance(node.source, Generated):
+            return False
+        is_small = shapes.is_known(node.shape) and node.nbytes <= _LITERAL_BYTES
+        return is_small and not node.op.is_costly
+
+    return scope.recording.get() and all(map(is_at_hand, walk([dispatch.node_of(x)])))
 
 
 def _operands(function: str, arrays: Any) -> list[Tensor]:

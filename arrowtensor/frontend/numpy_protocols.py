@@ -29,7 +29,7 @@ DIRECT: dict[Any, Function] = {}
 # For a NumPy function, one of ours whose arguments are found by NumPy's names for them.
 TRANSLATED: dict[Any, Function] = {}
 
-_BY_UFUNC: dict[Any, Any] = {op.kernel: op for op in OPS.values()}
+_BY_UFUNC: dict[Any, Any] = {getattr(np, name): op for name, op in OPS.items()}
 _OUR_NAMES = {"a_min": "min", "a_max": "max", "ddof": "correction", "rcond": "rtol"}
 _HINTS = {"overwrite_input", "subok", "kind", "stable", "assume_unique", "hermitian", "sorted"}
 # These write to their first argument, whatever it is called.

@@ -42,6 +42,8 @@ def _dots(a: Array, b: Array, axis: int, dtype: np.dtype[Any]) -> Array:
     dtype = computing_dtype(dtype)
     first = a.astype(dtype, copy=False)
     second = first if b is a else b.astype(dtype, copy=False)
+    if b.ndim == 1 and a.ndim <= 2 and dtype.kind == "f":
+        return np.dot(first, second)  # one BLAS call, without the GIL
     if axis == -1 and (a.shape[-1] >= _SHORT_VECTOR or dtype.kind in "bc"):
         return np.vecdot(first, second)
     if axis != -1:

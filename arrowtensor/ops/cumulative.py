@@ -5,6 +5,7 @@ Floats accumulate in double precision, one element after another, so cuts change
 
 from __future__ import annotations
 
+import itertools
 import math
 from typing import Any
 
@@ -14,6 +15,7 @@ from ..graph.kinds import WHOLE, Kind, Map, Scan
 from ..graph.node import Node
 from ..graph.op import Op
 from ..graph.shapes import UNKNOWN, Length, Spec, replaced
+from ..memory import threads
 from ..memory.buffers import Array, allocate
 from .laws import untranspose_along_axes
 from .reductions import wide
@@ -24,26 +26,41 @@ _WIDE_ROW = 256  # from here on, a call for each row beats `accumulate`, which g
 
 def _along_rows(ufunc: np.ufunc, carry: Array | None, x: Array, out: Array) -> Array | None:
     """Fill `out`, going on from the row `carry`. Gives the last row, in double precision."""
-    width = math.prod(x.shape[1:])
+    width, dtype = math.prod(x.shape[1:]), wide(out.dtype)
+    if carry is None and width == 1 and x.dtype == out.dtype == dtype and len(x):
+        return ufunc.accumulate(x, 0, dtype, out)[-1:].copy()
     step = max(_CHUNK // max(width, 1), 1)
-    dtype = wide(out.dtype)
+    given, running = np.empty((2, min(step, len(x)), *x.shape[1:]), dtype)
     for start in range(0, len(x), step):
-        rows, target = x[start : start + step], out[start : start + step]
-        if carry is None or dtype != out.dtype or rows.dtype != dtype or width < _WIDE_ROW:
-            rows = rows.astype(dtype)
-        running = target if dtype == out.dtype else rows
+        count = min(step, len(x) - start)
+        rows = given[:count]
+        rows[...] = x[start : start + count]
+        if carry is not None:
+            ufunc(carry, rows[:1], out=rows[:1])
         if width < _WIDE_ROW:
-            if carry is not None:
-                ufunc(carry, rows[:1], out=rows[:1])
-            ufunc.accumulate(rows, 0, dtype, running)
+            rows = ufunc.accumulate(rows, 0, dtype, running[:count])
         else:
-            running[:1] = rows[:1] if carry is None else ufunc(carry, rows[:1])
-            for row in range(1, len(rows)):
-                ufunc(running[row - 1], rows[row], out=running[row])
-        carry = running[-1:].copy()
-        if running is not target:
-            target[...] = running
+            for before, row in itertools.pairwise(rows):
+                ufunc(before, row, out=row)
+        carry = rows[-1:].copy()
+        out[start : start + count] = rows
     return carry
+
+
+def _within_rows(ufunc: np.ufunc, x: Array, axis: int, out: Array) -> None:
+    step = max(4 * _CHUNK * len(x) // max(x.size, 1), 1)
+    dtype = wide(out.dtype)
+
+    def fill(start: int) -> None:
+        rows, target = x[start : start + step], out[start : start + step]
+        if dtype == out.dtype:
+            ufunc.accumulate(rows, axis, dtype, target)
+        else:
+            given, running = allocate((2, *rows.shape), dtype)
+            given[...] = rows
+            target[...] = ufunc.accumulate(given, axis, dtype, running)
+
+    threads.parallel_map(fill, range(0, len(x), step))
 
 
 def _declare(name: str, ufunc: np.ufunc) -> Op:
@@ -56,7 +73,7 @@ def _declare(name: str, ufunc: np.ufunc) -> Op:
     def new_result(x: Array, axis: int, dtype: np.dtype[Any], initial: bool) -> tuple[Array, Array]:
         """The result, and its part after any initial value."""
         result = allocate(replaced(x.shape, axis, x.shape[axis] + initial), dtype)
-        before = (slice(None),) * axis
+        before: Any = (slice(None),) * axis
         if initial:
             result[(*before, 0)] = ufunc.identity
         return result, result[(*before, slice(int(initial), None))]
@@ -65,10 +82,8 @@ def _declare(name: str, ufunc: np.ufunc) -> Op:
         result, rest = new_result(x, axis, dtype, initial)
         if axis == 0:
             _along_rows(ufunc, None, x, rest)
-        elif wide(dtype) == dtype:
-            ufunc.accumulate(x, axis, dtype, rest)
         else:
-            rest[...] = ufunc.accumulate(x, axis, wide(dtype))
+            _within_rows(ufunc, x, axis, rest)
         return result
 
     def split(node: Node) -> Kind:
@@ -84,7 +99,7 @@ def _declare(name: str, ufunc: np.ufunc) -> Op:
 
         return Scan((True,), step)
 
-    return Op(name, infer, kernel, split, untranspose=untranspose_along_axes)
+    return Op(name, infer, kernel, split, is_parallel=True, untranspose=untranspose_along_axes)
 
 
 CUMULATIVE_SUM = _declare("cumulative_sum", np.add)

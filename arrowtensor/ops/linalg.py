@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -12,7 +14,6 @@ from ..graph.node import Node
 from ..graph.op import Op
 from ..graph.shapes import (
     UNKNOWN,
-    Outputs,
     Shape,
     Spec,
     broadcast,
@@ -26,6 +27,10 @@ from ..memory.buffers import Array, Block
 from ..memory.errors import ArrowTensorError, ShapeError
 from .laws import spans_rows, split_broadcast, split_rows
 from .rows import INT64, sliced_length
+
+# OpenBLAS takes a global lock for each matrix, so on small ones threads only slow each other down.
+_SMALL_SIDE = 16
+_one_at_a_time = threading.Lock()
 
 
 class LinAlgError(ArrowTensorError, np.linalg.LinAlgError):
@@ -68,19 +73,15 @@ def _declare(
     fix: str = "check it for NaN and infinity",
 ) -> Op:
     def kernel(*blocks: Array, **params: Any) -> Block:
+        is_small = max(blocks[0].shape[-2:]) < _SMALL_SIDE
         try:
-            result = (function or getattr(np.linalg, name))(*blocks, **params)
+            with _one_at_a_time if is_small else contextlib.nullcontext():
+                result = (function or getattr(np.linalg, name))(*blocks, **params)
         except np.linalg.LinAlgError as error:
             raise LinAlgError(f"{name}: {str(error).lower()}; {fix}") from None
         return tuple(result) if isinstance(result, tuple) else result
 
-    def checked_infer(*inputs: Any, **params: Any) -> Spec:
-        spec = infer(*inputs, **params)
-        # The results for a single matrix share no rows.
-        is_single = isinstance(spec.dtype, Outputs) and len(inputs[0].shape) == 2
-        return Spec((), spec.dtype) if is_single else spec
-
-    return Op(name, checked_infer, kernel, split, uses_blas=True)
+    return Op(name, infer, kernel, split, uses_blas=True)
 
 
 def _on_squares(name: str, infer: Callable[[Spec], Spec], *args: Any, **declared: Any) -> Op:
@@ -149,7 +150,7 @@ def _batch_with(function: str, x: Any, rtol: tuple[Any, ...]) -> Shape:
     return batch
 
 
-def _rank(x: Array, rtol: Array | None = None) -> Array:
+def _rank(x: Array, rtol: Array | None = None) -> Block:
     values = np.linalg.svdvals(x)
     share = max(x.shape[-2:]) * np.finfo(x.dtype).eps if rtol is None else rtol[..., None]
     return np.sum(values > values[..., :1] * share, -1, INT64)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,15 @@ import numpy as np
 from ..graph.kinds import WHOLE, Kind, Map
 from ..graph.node import Node
 from ..graph.op import Op
-from ..graph.shapes import UNKNOWN, Spec, may_equal, product, replaced
+from ..graph.shapes import MAX_RANK, UNKNOWN, Spec, may_equal, product, replaced
 from ..memory import blocks
 from ..memory.buffers import Array, Block, allocate
 from ..memory.errors import ArgumentError, ShapeError
 from .elementwise import SELECT
 from .laws import same_spec, split_other_axes, split_rows
+
+_LARGE_SIZE = 1 << 13
+_FEW_COPIES = 8
 
 # With `axes=None`, it moves the elements in row-major order.
 ROLL = Op(
@@ -29,19 +33,55 @@ def _infer_tile(x: Any, counts: tuple[int, ...]) -> Spec:
     return Spec(tuple(map(product, zip(x.shape, counts, strict=True))), x.dtype)
 
 
+def _spread(x: Array, axis: int, count: int, *, adjacent: bool) -> Array:
+    """`count` copies along `axis`: of each slice if `adjacent`, else of them all."""
+    length, place = x.shape[axis], axis + adjacent
+    out = allocate(replaced(x.shape, axis, length * count), x.dtype)
+    split = (length, count) if adjacent else (count, length)
+    target = out.reshape(*x.shape[:axis], *split, *x.shape[axis + 1 :])
+    if count <= _FEW_COPIES and math.prod(target.shape[place + 1 :]) <= _FEW_COPIES:
+        for copy in np.moveaxis(target, place, 0):  # NumPy's loops are slow on short runs
+            blocks.copy_into(copy, x)
+    else:
+        blocks.copy_into(target, np.broadcast_to(np.expand_dims(x, place), target.shape))
+    return out
+
+
+def _is_large(x: Block) -> bool:
+    """Whether it pays to copy into pooled memory, on threads."""
+    return isinstance(x, np.ndarray) and x.size >= _LARGE_SIZE and x.ndim < MAX_RANK
+
+
+def _tile(x: Block, counts: tuple[int, ...]) -> Block:
+    axes = [axis for axis, count in enumerate(counts) if count != 1]
+    if not axes or not _is_large(x) or 0 in counts:
+        return np.tile(x, counts)
+    for axis in reversed(axes):
+        x = _spread(x, axis, counts[axis], adjacent=False)
+    return x
+
+
+def _repeat(x: Block, count: int, axis: int) -> Block:
+    if not _is_large(x):
+        return np.repeat(x, count, axis)
+    return _spread(x, axis, count, adjacent=True)
+
+
 # There is a count for each axis.
 TILE = Op(
     "tile",
     _infer_tile,
-    lambda x, counts: np.tile(x, counts),
+    _tile,
     lambda node: split_rows(node) if node.params["counts"][:1] == (1,) else WHOLE,
+    is_parallel=True,
 )
 
 REPEAT = Op(
     "repeat",
     lambda x, count, axis: Spec(replaced(x.shape, axis, product([x.shape[axis], count])), x.dtype),
-    lambda x, count, axis: np.repeat(x, count, axis),
+    _repeat,
     split_rows,
+    is_parallel=True,
 )
 
 
@@ -68,6 +108,7 @@ REPEAT_EACH = Op(
     _infer_repeat_each,
     lambda x, counts, axis: np.repeat(x, checked_counts(counts), axis),
     lambda node: Map((True, node.params["axis"] == 0 and node.inputs[1].shape != (1,))),
+    is_parallel=True,  # blocks of unknown length would only be copied again
 )
 
 

@@ -80,7 +80,7 @@ def _infer_search(values: Any, needles: Any, side: str) -> Spec:
     return Spec(needles.shape, INT64)
 
 
-def _search(values: Block, needles: Block, side: Any) -> Array:
+def _search(values: Block, needles: Block, side: Any) -> Block:
     if isinstance(values, Strings):
         return np.searchsorted(values.to_objects(), needles.to_objects(), side)
     return np.searchsorted(values, needles, side)

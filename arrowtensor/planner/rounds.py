@@ -8,6 +8,7 @@ from typing import Protocol
 
 from ..graph.kinds import Scan, Whole
 from ..graph.node import Node, walk
+from ..graph.shapes import is_known
 from ..memory.options import Options
 from .limits import check_steps
 from .passes import Pass, Readiness
@@ -131,6 +132,6 @@ def _needs_no_pass(node: Node, options: Options) -> bool:
     if node.op.is_view or isinstance(node.kind, Whole):
         return True
     largest = max(each.nbytes for each in (node, *node.cut_inputs))
-    if node.op.is_parallel and isinstance(node.kind, Scan):
+    if node.op.is_parallel and (isinstance(node.kind, Scan) or is_known(node.shape)):
         return largest <= min(options.memory_bytes // 16, options.block_size << 10)
     return largest <= small
