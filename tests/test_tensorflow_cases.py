@@ -130,7 +130,7 @@ def test_tensor_list(record, load):
     shape = args["element_shape"] and [None if n < 0 else n for n in args["element_shape"]]
     items = at.TensorList(dtype_of(args["element_dtype"]), shape)
     for step in args["steps"]:
-        if "note" in step or min(step.get("indices", []) + [step.get("index", 0)]) < 0:
+        if "note" in step or min([*step.get("indices", []), step.get("index", 0)]) < 0:
             continue
         if "element_shape" in step:  # our pop_back takes no shape
             items = items.resize(len(items) - 1)

@@ -49,12 +49,13 @@ def _typed(function: str, buffer: Any, dtype: dtypes.DType) -> Array:
     if not isinstance(buffer, np.ndarray):
         try:
             view = memoryview(buffer)
-        except TypeError:
+            array = np.asarray(view)
+        except (TypeError, ValueError) as error:
             raise DTypeError(
                 f"{function}: got {type(buffer).__name__}, needs a buffer such as a bytearray, "
-                "an mmap, an ndarray or a pyarrow.Buffer"
+                f"an mmap, an ndarray or a pyarrow.Buffer ({error})"
             ) from None
-        buffer = np.asarray(view)
+        buffer = array
         if view.format.lstrip("@=<") in _BYTE_FORMATS:
             return buffer
     needed = np.dtype(np.uint8) if dtype.kind in dtypes.TEXT else dtypes.storage_dtype(dtype)

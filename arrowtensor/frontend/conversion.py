@@ -9,12 +9,12 @@ import numpy as np
 import pyarrow as pa
 
 from ..graph import scope
-from ..memory import columns, dtypes, imports, objects, times
+from ..memory import columns, dtypes, imports, objects
 from ..memory.buffers import Block
 from ..memory.errors import ArgumentError, DTypeError, ShapeError
 from ..memory.ownership import Owner, Storage, is_writable, read_only
 from ..ops.manipulation import STACK
-from . import dispatch
+from . import dispatch, temporal
 from .tensor import DEVICE, Tensor
 
 # A Tensor, an ndarray, a Python scalar, or anything else that `asarray` takes.
@@ -46,10 +46,11 @@ def operand(value: Any) -> Tensor:
     if type(value) is Tensor:
         return value
     tensor, _ = convert(value, None)
-    return tensor if tensor._array is None or is_arrow(value) else _bare(tensor)
+    return tensor if tensor._array is None or is_arrow(value) else as_bare(tensor)
 
 
-def _bare(tensor: Tensor) -> Tensor:
+def as_bare(tensor: Tensor) -> Tensor:
+    """`tensor`, marked as made for one call: a plan copies it, and knows it by its values."""
     (tensor._storage or Storage(tensor, Owner.TENSOR)).is_bare = True
     return tensor
 
@@ -69,30 +70,9 @@ def elementwise_operands(*values: Any) -> list[Any]:
     tensors = [x for x in operands if type(x) is Tensor]
     if not tensors:
         return [operand(values[0]), *values[1:]]
-    temporal = [x._dtype for x in tensors if x._dtype.kind == dtypes.TEMPORAL]
-    if temporal:
-        unit = np.result_type(*map(dtypes.storage_dtype, temporal))
-        zoned = [dtype for dtype in temporal if dtypes.is_zoned(dtype)]
-        pairs = zip(operands, values, strict=True)
-        return [x if x is value else _as_time(x, unit, zoned) for x, value in pairs]
+    if any(x._dtype.kind == dtypes.TEMPORAL for x in tensors):
+        return temporal.operands(operands, values)
     return operands
-
-
-def _as_time(bare: Tensor, unit: np.dtype[Any], zoned: list[dtypes.DType]) -> Tensor:
-    """A bare operand that meets times, the finest in `unit`. It may hold ISO strings."""
-    if bare._array is None:
-        return bare
-    if bare._dtype == dtypes.string:
-        bare = _bare(dispatch.from_block(*times.from_objects(bare._array.to_objects(), None)))
-    if bare._dtype.kind != dtypes.TEMPORAL:
-        return bare
-    block = bare._array
-    if zoned and np.isnat(block).all():  # NaT is in every zone
-        return _bare(dispatch.from_block(block.astype(dtypes.storage_dtype(zoned[0])), zoned[0]))
-    if unit == "M8[ns]" and block.dtype != unit:
-        block = np.asarray(block.clip(*times.nanosecond_range(block.dtype)))
-        return _bare(dispatch.from_block(block, bare._dtype))
-    return bare
 
 
 def asarray(value: Any, dtype: dtypes.DType | None, copy: bool | None) -> Tensor:
@@ -143,7 +123,7 @@ def _holds_tensors(items: list[Any] | tuple[Any, ...]) -> bool:
 
 def _stack_nested(items: Any, dtype: dtypes.DType | None, depth: int) -> Tensor:
     objects.check_depth(depth)
-    parts = [x if type(x) is Tensor else _bare(convert(x, dtype, depth)[0]) for x in items]
+    parts = [x if type(x) is Tensor else as_bare(convert(x, dtype, depth)[0]) for x in items]
     try:
         return dispatch.apply(STACK, *parts, axis=0)
     except ShapeError as error:

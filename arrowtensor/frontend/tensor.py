@@ -271,6 +271,9 @@ class Tensor(View):
     def __repr__(self) -> str:
         return display.tensor_text(self)
 
+    def _repr_html_(self) -> str:
+        return notebook.tensor_html(self)
+
     def __format__(self, spec: str) -> str:
         return format(self.item(), spec) if spec else repr(self)
 
@@ -466,6 +469,7 @@ from . import (  # noqa: E402
     display,
     exports,
     indexing,
+    notebook,
     numpy_protocols,
     structure,
     writes,

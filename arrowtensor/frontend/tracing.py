@@ -71,7 +71,7 @@ def _map_tensors(function: Callable[[Tensor], Any], tree: Any) -> Any:
     return tree
 
 
-def _signature(tree: Any) -> Hashable:
+def _signature(tree: Any) -> Any:
     """What a trace depends on: shapes and dtypes, and every other argument's value."""
     if isinstance(tree, Tensor):
         return Tensor, tree._shape, tree._dtype
@@ -120,6 +120,8 @@ def _trace(function: Callable[..., Any], arguments: Any) -> tuple[list[Node], li
 
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     """The wrapper that `at.compile` gives."""
+    if not callable(function):
+        raise DTypeError(f"compile: got {type(function).__name__}, needs a function of tensors")
     traces: OrderedDict[Hashable, Any] = OrderedDict()
     lock = threading.RLock()  # so that threads share a trace; a function may call itself
 

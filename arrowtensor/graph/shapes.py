@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
 from ..memory.dtypes import DType
-from ..memory.errors import AxisError, DTypeError, ShapeError
+from ..memory.errors import AxisError, DTypeError, LazyError, ShapeError
 
 MAX_RANK = 64  # NumPy's
 
@@ -156,6 +156,8 @@ def as_int(function: str, name: str, value: Any) -> int:
         if isinstance(value, bool):
             raise TypeError
         return operator.index(value)
+    except LazyError:
+        raise
     except TypeError:
         raise DTypeError(f"{function}: {name} must be an integer, got {value!r}") from None
 

@@ -141,7 +141,7 @@ def read_only(block: Block) -> Block:
     """The same memory, not to be written."""
     if type(block) is np.ndarray:
         array = block.view()
-        array.setflags(False)
+        array.setflags(write=False)
         return array
     if type(block) is not Strings:
         return block
@@ -221,7 +221,7 @@ def _watched(view: View) -> Array | None:
 
 def is_current(snapshot: View, block: Block) -> bool:
     """Whether a snapshot made of a tensor still shows `block`, that tensor's memory now."""
-    return not _has_cells(block) or not block.size or _watched(snapshot) is cells(block)
+    return not _has_cells(block) or _watched(snapshot) is cells(block) or not block.size
 
 
 def pinned(array: Array) -> Array:

@@ -6,6 +6,7 @@ import threading
 import weakref
 from typing import Generic, Protocol, TypeVar
 
+import pyarrow as pa
 from numpy.lib.array_utils import byte_bounds
 
 from .buffers import Array
@@ -21,6 +22,13 @@ class Watcher(Protocol):
 
 
 W = TypeVar("W", bound=Watcher)
+
+
+def _span_of(array: Array) -> Span:
+    if not array.flags.c_contiguous or array.dtype.kind == "M":
+        return byte_bounds(array)
+    address = pa.py_buffer(array).address  # several times quicker
+    return address, address + array.nbytes
 
 
 def _place(span: Span) -> tuple[int, int]:
@@ -62,7 +70,7 @@ class SpanIndex(Generic[W]):
             ref = self._unplaced.pop(key, None)
             watcher = ref and ref()
             if ref and watcher and watcher.watched is not None:
-                watcher.span = byte_bounds(watcher.watched)
+                watcher.span = _span_of(watcher.watched)
                 width, bucket = _place(watcher.span)
                 placed = {key: ref}  # made first, since an allocation can lead to a `remove`
                 buckets = self._by_width.setdefault(width, {})
@@ -73,14 +81,15 @@ class SpanIndex(Generic[W]):
 
     def overlapping(self, array: Array) -> list[W]:
         """The watchers whose addresses meet those of `array`."""
-        low, high = byte_bounds(array)
+        low, high = _span_of(array)
         found = []
         with self._lock:
-            self._place_all()
+            if self._unplaced:
+                self._place_all()
             for width, buckets in self._by_width.copy().items():
                 near = range((low >> width) - 1, (high >> width) + 1)
                 for bucket in near if len(near) < len(buckets) else list(buckets):
-                    for ref in buckets.get(bucket, {}).copy().values():
+                    for ref in list(buckets[bucket].values()) if bucket in buckets else ():
                         watcher = ref()
                         span = watcher and watcher.span
                         if watcher and span and span[0] < high and low < span[1]:

@@ -1,7 +1,8 @@
 """Strings and bytes at any rank: Arrow's offsets and data, addressed through an ndarray of codes.
 
 Whatever only moves elements (indexing, reshaping, joining) runs on the codes, so a kernel written
-for ndarrays takes strings unchanged, and views share their elements as NumPy's do.
+for ndarrays takes strings unchanged, and views share their elements as NumPy's do. Arrow's
+`to_numpy` is avoided here, since it imports pandas.
 """
 
 from __future__ import annotations
@@ -32,7 +33,7 @@ class Strings:
         self._codes: Array | None = None  # None while the pool holds the elements in order
         self.shape = (len(values),) if shape is None else tuple(shape)
         if pa.types.is_dictionary(values.type):
-            self._codes = values.indices.to_numpy().astype(np.int64).reshape(self.shape)
+            self._codes = np.from_dlpack(values.indices).astype(np.int64).reshape(self.shape)
             values = values.dictionary
         if values.type not in (pa.string(), pa.binary(), self.dtype.arrow):
             values = values.cast(self.dtype.arrow)
@@ -130,7 +131,7 @@ class Strings:
 
     def to_objects(self) -> Array:
         """The elements as `str` or `bytes` objects."""
-        return self.flat().to_numpy(zero_copy_only=False).reshape(self.shape)
+        return np.fromiter(self.flat().to_pylist(), object, self.size).reshape(self.shape)
 
     def tolist(self) -> Any:
         return self.to_objects().tolist()
@@ -140,8 +141,9 @@ class Strings:
         import pyarrow.compute as pc
 
         encoded = self.flat().dictionary_encode()
-        order = pc.rank(encoded.dictionary).to_numpy().astype(np.int64)
-        return order[encoded.indices.to_numpy()].reshape(self.shape)
+        order = np.from_dlpack(pc.rank(encoded.dictionary)).astype(np.int64)
+        indices: Array = np.from_dlpack(encoded.indices)
+        return order[indices].reshape(self.shape)
 
     def copy(self) -> Strings:
         return Strings(self.flat(), self.shape)
@@ -213,7 +215,8 @@ class Strings:
             for part in inputs
         ]
         result = pc.call_function(ufunc.__name__, operands)
-        result = result.to_numpy(zero_copy_only=False).reshape(shape)
+        bits = np.frombuffer(result.buffers()[1] or b"", np.uint8)
+        result = np.unpackbits(bits, count=len(result), bitorder="little").view(bool).reshape(shape)
         if out is None:
             return result
         out[0][...] = result

@@ -68,7 +68,7 @@ def parallel_map(
             except IndexError:
                 return
             try:
-                results[number] = function(item)
+                results[number] = function(item)  # noqa: F821
             except BaseException as error:
                 waiting.clear()
                 errors[number if isinstance(error, Exception) else -1] = error
@@ -81,6 +81,7 @@ def parallel_map(
         _local.is_worker = False
         waiting.clear()
         abandon(futures)
+        del function  # a cancelled `work` stays queued, and would keep the caller's buffers open
     if errors:
         try:
             raise errors[min(errors)]  # an interrupt, or else the one that a plain loop meets first

@@ -169,7 +169,7 @@ def test_the_destination_may_be_the_input(program, tensor):
 def test_no_temporary_of_the_tensors_size(tmp_path):
     memory, other = np.ones((4096, 1024)), np.zeros((4096, 1024))
     x = at.asarray(memory)
-    with at.options(threads=2), open(tmp_path / "x", "wb") as file:
+    with at.options(threads=2, memory_limit="32MB"), open(tmp_path / "x", "wb") as file:
         for write in (
             lambda: (x.lazy() * 2 + 1).write_to(memory),
             lambda: (x.lazy() - x.lazy().mean(axis=0) + 5).copy_to(other),

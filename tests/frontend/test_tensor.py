@@ -269,3 +269,22 @@ def test_strings_and_dates_do_not_import_pandas():
         assert "pandas" not in sys.modules
     """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+@pytest.mark.parametrize("dtype", ["?", "i1", "u4", "f2", "f4", "c8"])
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x: x.sum(),
+        lambda x: x.sum(-1, keepdims=True),
+        lambda x: x.mean(0),
+        lambda x: x[0, 0].mean(),
+        lambda x: abs(x).max(1),
+        lambda x: x @ x.T,
+        lambda x: at.ones(3, dtype=at.float32) @ x,
+        lambda x: x.T.astype(at.complex128).reshape(-1),
+    ],
+)
+def test_short_paths_give_what_the_long_ones_do(dtype, call):
+    x = at.asarray((np.arange(12).reshape(3, 4) * 3.3).astype(dtype))
+    np.testing.assert_array_equal(call(x).to_numpy(), call(x.lazy()).to_numpy(), strict=True)

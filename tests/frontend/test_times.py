@@ -66,3 +66,9 @@ def test_nanoseconds():
     assert at.asarray([stamp]).tolist() == [stamp]
     with pytest.raises(OverflowError, match="coarser"):
         at.asarray("9999-01-01", dtype="M8[ns]")
+
+
+def test_a_far_date_does_not_wrap_around_beside_nanoseconds(tensor):
+    far = tensor(np.array(["9999-12-31", "1000-01-01", "NaT"], "M8[D]"))
+    now = np.datetime64("2024-05-17", "ns")
+    assert (far > now).tolist() == (tensor(now) < far).tolist() == [True, False, False]

@@ -94,6 +94,7 @@ def test_traced_once_for_each_signature():
         lambda x: x.to_numpy(),
         lambda x: x[x > 0].tolist(),
         lambda x: x.cache(),
+        lambda x: x[None][: x.sum().astype(int)],
     ],
 )
 def test_needing_a_value_says_what_to_do(function, x):
