@@ -14,7 +14,9 @@ from ..frontend.table_columns import Column
 from ..frontend.writing import write_tables
 from ..graph import scope
 from ..graph.node import read
+from ..graph.source import Meter
 from ..io.dataset import open_dataset
+from ..memory.columns import RawColumn
 from ..memory.errors import DTypeError
 from ..memory.imports import import_arrow
 
@@ -56,7 +58,18 @@ def read_ipc(
     source: Sources, columns: Sequence[str] | None = None, *, filesystem: Any = None
 ) -> Table:
     """Like `read_parquet`, for Arrow IPC. Uncompressed local files are mapped, not copied."""
-    return _scan(source, "ipc", filesystem, columns).collect()
+    table = _scan(source, "ipc", filesystem, columns)
+    mapped = {name: rows for name in table if (rows := _mapped(table._columns[name])) is not None}
+    found = table.drop(*mapped).collect()._columns | mapped
+    return table._with({name: found[name] for name in table})
+
+
+def _mapped(column: Column) -> RawColumn | None:
+    """The rows of a scanned column if they only view its files, which needs no pass."""
+    source = dispatch.node_of(column.data).source
+    if not source.is_mapped or not column.length:
+        return None
+    return RawColumn.concat(source.read(0, column.length, Meter()))
 
 
 def write_parquet(

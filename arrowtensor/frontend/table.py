@@ -20,7 +20,7 @@ from ..ops.random import UNIFORM_AT, as_seed
 from ..ops.rows import ALIGNED, FILTER_ROWS, SLICE_ROWS, TAKE_ROWS
 from ..planner.explain import explain
 from ..runtime.profile import Profile
-from . import conversion, dispatch, indexing, structure, table_arrow, table_batches
+from . import conversion, dispatch, indexing, notebook, structure, table_arrow, table_batches
 from .table_columns import Column
 from .tensor import Tensor
 from .tensor_list import TensorList
@@ -313,6 +313,12 @@ class Table:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Table, (self._columns,), {"_metadata": self._metadata}
+
+    def _ipython_key_completions_(self) -> list[str]:
+        return list(self._columns)
+
+    def _repr_html_(self) -> str:
+        return notebook.table_html(dict(zip(self, self._data(), strict=True)), self.num_rows)
 
     def __repr__(self) -> str:
         rows = "an unknown number of" if self.num_rows is None else f"{self.num_rows:,}"

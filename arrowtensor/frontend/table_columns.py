@@ -121,11 +121,11 @@ class Column:
         return self._shape
 
     def _first_blocks(self) -> Generator[RawColumn, None, None]:
-        for data in (self._data, self._origin):
-            if data is not None and data._node is None:
+        for data in [self._data] if self._origin is None else [self._data, self._origin]:
+            if data._node is None:
                 yield data._array
             # A user's function gets no trial call, so the rows that it chooses cannot be asked.
-            elif data is not None and not any(node.op.is_costly for node in walk([data._node])):
+            elif not any(node.op.is_costly for node in walk([data._node])):
                 yield from _first_blocks(data._node)
 
     def tensor(self) -> Tensor:

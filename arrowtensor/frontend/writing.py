@@ -45,7 +45,7 @@ def write_tables(function: str, data: Any, path: Any, **settings: Any) -> None:
     if first is None:
         raise ArgumentError(f"{function}: the iterable is empty, so there are no columns to write")
     schema = first._schema(for_file=True)
-    if options.current().executor is not None and not is_loop:
+    if options.current().executor is not None and first.is_lazy and not is_loop:
         _write_with_executor(first, schema, path, settings)
         return
     limit = options.current().memory_bytes

@@ -21,6 +21,7 @@ from .ipc_index import Index, read_index
 from .stored import Damaged, StoredFile, naming
 
 _GUESSED_COMPRESSION = 3
+_WIDE_COLUMNS = 100
 
 Path = tuple[str, ...]
 Fetch = Callable[[int, int], Any]  # takes a size and an offset, and gives a buffer
@@ -80,11 +81,15 @@ class IpcShard:
         While one is in use every reader gets the same object, so that its slices can be rejoined.
         """
         name = column[0]
-        options = pa.ipc.IpcReadOptions(
-            included_fields=[self.schema.get_field_index(name)], use_threads=False
-        )
+        field = self.schema.get_field_index(name)
         with self._open() as fetch:
-            for group, batch in zip(groups, self._batches(fetch, groups, options), strict=False):
+            if len(self.schema) > _WIDE_COLUMNS and all(map(self.is_mapped, groups)):
+                wholes = (self._whole_batch(fetch, group) for group in groups)
+                batches = ((whole.select([field]), whole) for whole in wholes)
+            else:
+                options = pa.ipc.IpcReadOptions(included_fields=[field], use_threads=False)
+                batches = ((batch, None) for batch in self._batches(fetch, groups, options))
+            for group, (batch, whole) in zip(groups, batches, strict=False):
                 self.file.check()
                 # pyarrow trusts a batch's offsets and sizes, and would crash on damaged ones.
                 batch.validate(full=(name, group) not in self._validated)
@@ -94,7 +99,17 @@ class IpcShard:
                 array = batch.column(0)
                 for inner in column[1:]:
                     array = member(array, inner)
+                if whole is not None:
+                    weakref.finalize(array, id, whole)  # keeps it for the other columns' readers
                 yield self._in_use.setdefault((column, group), array)
+
+    def _whole_batch(self, fetch: Fetch, group: int) -> pa.RecordBatch:
+        """A mapped batch, which its columns share: parsing it for each would be quadratic."""
+        batch = self._in_use.get(group)
+        if batch is None:
+            (batch,) = self._batches(fetch, [group], pa.ipc.IpcReadOptions(use_threads=False))
+            batch.validate()
+        return self._in_use.setdefault(group, batch)
 
     @contextmanager
     def _open(self) -> Iterator[Fetch]:

@@ -13,6 +13,7 @@ import numpy as np
 from ..graph.kinds import Scan
 from ..graph.node import Node, constant, read
 from ..graph.picked import Picked
+from ..graph.source import Source
 from ..memory import blocks, options
 from ..memory.buffers import Block, format_bytes
 from ..memory.columns import RawColumn
@@ -24,7 +25,7 @@ from ..planner.partitions import Partition, lay_out
 from ..planner.passes import Gather, Pass
 from ..planner.rounds import resolve_until_streaming
 from . import local
-from .engine import Engine
+from .engine import Engine, cluster_for
 from .job import Job
 from .reading import Reader
 
@@ -63,7 +64,7 @@ def _batches(
     # One window is drawn from while the next one fills, and the executor may take half the limit.
     window = min(_WINDOW_BYTES, settings.memory_bytes // 6)
     job = Job(plan, settings) if random is None else _ShuffledJob(plan, settings, window, random)
-    with closing(local.execute(job)) as execution:
+    with closing((cluster_for(job) or local).execute(job)) as execution:
         pieces: Iterator[Any] = (columns for (columns,) in execution)
         if random is not None:
             pieces = _mixed(pieces, window, random)
@@ -131,12 +132,27 @@ class _ShuffledJob(Job):
     ) -> None:
         block_bytes = max(min(settings.block_size, window // _WINDOW_BLOCKS), 1)
         super().__init__(plan, replace(settings, block_bytes=block_bytes))
-        partitions = self.layout.partitions
+        widest = max(self.sources, key=lambda source: source.row_bytes)
+        partitions = _joined_between_cuts(self.layout.partitions, widest)
         shuffled = [partitions[number] for number in random.permutation(len(partitions))]
         self.layout = replace(self.layout, partitions=shuffled)
 
     def reader(self, partitions: Sequence[Partition]) -> Reader:
         return super().reader([])  # a read that partitions share would hold rows for a whole epoch
+
+
+def _joined_between_cuts(partitions: list[Partition], source: Source) -> list[Partition]:
+    """Partitions that each begin where `source` can, or else each would decode the rows before."""
+    zones = set(source.zones() or ())
+    joined = partitions[:1]
+    for partition in partitions[1:]:
+        (start, stop), (earlier, end) = partition[0], joined[-1][-1]
+        is_inside = start == end and start not in zones
+        if is_inside and source.cuts(start - 1, start + 1) == []:
+            joined[-1] = (*joined[-1][:-1], (earlier, stop), *partition[1:])
+        else:
+            joined.append(partition)
+    return joined
 
 
 def _mixed(

@@ -92,7 +92,7 @@ class Reader:
         self._shared: dict[tuple[int, int], _SharedRead] = {}
         for number, source in enumerate(sources):
             if number != layout.lead and source.zones() is not None:
-                self._share_reads(number, [each for part in partitions for each in part])
+                self._share_reads(number, sorted(each for part in partitions for each in part))
 
     def _share_reads(self, number: int, ranges: list[Range]) -> None:
         """Where each partition would decode a zone again from its start, read it once for all."""
@@ -103,7 +103,7 @@ class Reader:
         crowded: dict[int, list[Range]] = {}
         for zone, count in counts.items():
             cuts = source.cuts(zones[zone], zones[zone + 1]) if count > 1 else None
-            if cuts is not None and 2 * len(cuts) < count:
+            if cuts is not None and len(cuts) + 1 < count:
                 crowded[zone] = []
         for zone, piece in pieces:
             if zone in crowded:

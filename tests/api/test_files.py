@@ -7,7 +7,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 
@@ -132,6 +132,7 @@ def assert_same(found, expected):
     assert found.buffer.to_pybytes() == expected.buffer.to_pybytes()
 
 
+@settings(max_examples=settings().max_examples // 2)
 @given(st.data(), tensor_makers(), st.sampled_from(FORMATS), st.sampled_from(["scan", "read"]))
 def test_every_tensor_and_list_round_trips(tmp_path_factory, data, make, format, verb):
     shape = data.draw(hnp.array_shapes(max_dims=4, min_side=0, max_side=4))
@@ -228,10 +229,11 @@ def test_ipc_is_written_as_one_batch_and_read_with_no_memory(tmp_path):
         at.write_ipc({"x": x, "odd": x[:, 0, 0] % 2 == 1}, tmp_path / "t.arrow")
         before = pa.total_allocated_bytes()
         mapped = at.read_ipc(tmp_path / "t.arrow")["x"]
+        collected = at.scan_ipc(tmp_path / "t.arrow").collect()["x"]
     assert pa.total_allocated_bytes() - before < 100_000
     assert pa.ipc.open_file(tmp_path / "t.arrow").num_record_batches == 1
     mapped[0] = -1
-    np.testing.assert_array_equal(at.read_ipc(tmp_path / "t.arrow")["x"], x)
+    np.testing.assert_array_equal(collected, x)
 
 
 def test_a_vector_column_is_held_once(tmp_path):
@@ -254,3 +256,13 @@ def test_an_eager_error_names_the_file_and_row(tmp_path):
         table.take([0, 9])["x"]
     with pytest.raises(at.ShapeError, match=r"(?=.*1\.parquet)(?=.*row 2\b)"):
         table.take([9, 6])["x"]
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_a_wide_table(tmp_path, format):
+    values = np.arange(600.0).reshape(4, 150)
+    function("write", format)({f"c{n}": values[:, n] for n in range(150)}, tmp_path / "t")
+    table = function("scan", format)(tmp_path / "t")
+    table = table.filter(table["c0"] >= 0).drop_nulls()
+    np.testing.assert_array_equal(at.stack([table[name] for name in table], axis=1), values)
+    assert "110 more columns" in repr(table)

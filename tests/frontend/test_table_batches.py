@@ -8,6 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import arrowtensor as at
+from arrowtensor.io.ipc import IpcShard
 
 COUNT, GROUP = 4000, 250
 IDS = np.arange(COUNT)
@@ -84,6 +85,16 @@ def test_one_huge_row_group_is_shuffled_in_pieces(tmp_path):
         ids = ids_of(at.scan_parquet(tmp_path / "t.parquet").batches(100, shuffle=True, seed=0))
     assert sorted(ids) == IDS.tolist()
     assert np.ptp(ids[:100]) > COUNT / 2
+
+
+def test_a_compressed_batch_is_decoded_once_in_a_shuffle(tmp_path, monkeypatch):
+    at.write_ipc({"x": X}, tmp_path / "t.arrow", compression="lz4")
+    reads, read = [], IpcShard.read_batches
+    monkeypatch.setattr(IpcShard, "read_batches", lambda *args: reads.append(0) or read(*args))
+    with at.options(memory_limit="600kB"):
+        batches = list(at.scan_ipc(tmp_path / "t.arrow").batches(COUNT, shuffle=True))
+    assert sorted(batches[0]["x"].tolist()) == X.tolist() != batches[0]["x"].tolist()
+    assert len(reads) == 1
 
 
 def even(t):
