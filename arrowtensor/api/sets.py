@@ -11,12 +11,12 @@ from ..frontend import dispatch, structure
 from ..frontend.conversion import TensorLike, operand, operand_as
 from ..frontend.tensor import Tensor
 from ..graph import shapes
-from ..memory import dtypes, objects
+from ..memory import dtypes, times
 from ..memory.errors import DTypeError
 from ..ops.laws import inverse
 from ..ops.rows import ARRANGE_ROWS, FILTER_ROWS, INT64
 from ..ops.sets.groups import GROUP_COUNT, GROUP_KEYS
-from ..ops.sets.membership import ISIN, MEMBER_TABLE, MEMBERS
+from ..ops.sets.membership import ISIN, MEMBER_MASK, MEMBER_TABLE, MEMBERS
 from ..ops.sets.unique import (
     DISTINCT,
     NARROW_COUNTS,
@@ -206,11 +206,9 @@ def _beside(value: Any, other: Tensor) -> Tensor:
     """An operand of `isin`. A scalar adapts to the other's dtype, and text to its dates."""
     if isinstance(value, Set | KeysView | ValuesView):
         value = list(value)
-    if other.dtype.kind == "M" and isinstance(value, str):
-        value = objects.parse_time(value)
-    elif other.dtype.kind == "M" and isinstance(value, list | tuple):
-        value = [objects.parse_time(item) if isinstance(item, str) else item for item in value]
-    elif other.dtype.kind in dtypes.FLOATING and type(value) in dispatch.SCALARS:
+    if other.dtype.kind == dtypes.TEMPORAL and isinstance(value, str | list | tuple):
+        return dispatch.from_block(*times.from_objects(np.array(value, object), None))
+    if other.dtype.kind in dtypes.FLOATING and type(value) in dispatch.SCALARS:
         return operand_as(value, other.dtype)
     return operand(value)
 
@@ -225,5 +223,5 @@ def isin(x1: TensorLike, x2: TensorLike, /, *, invert: bool = False) -> Tensor:
         x1 = _beside(x1, x2)
     x1 = operand(x1)
     members, keys = dispatch.apply(MEMBERS, _flat(_beside(x2, x1)), dtype=x1.dtype)
-    slots = dispatch.apply(MEMBER_TABLE, keys)
-    return dispatch.apply(ISIN, x1, members, keys, slots, invert=bool(invert))
+    tables = (dispatch.apply(op, members, keys) for op in (MEMBER_MASK, MEMBER_TABLE))
+    return dispatch.apply(ISIN, x1, members, keys, *tables, invert=bool(invert))

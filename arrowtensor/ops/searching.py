@@ -17,7 +17,8 @@ from .rows import INT64
 from .sets.chunks import in_chunks
 
 _SMALL = 1 << 12  # elements
-_COUNTED = 1 << 20  # elements in a chunk
+_SPARSE = 10  # below one in so many, NumPy branches on each byte
+_COUNTED = 1 << 21  # elements in a chunk
 _FILLED = 1 << 16  # coordinates at a time, which stay in cache while each column is written
 
 
@@ -38,12 +39,25 @@ def _unravel(places: Array, shape: tuple[int, ...], out: Array) -> None:
     out[:, 0] = places
 
 
+def _sparse_places(mask: Array) -> Array:
+    """`flatnonzero` that first drops the words of eight false bytes, in one vectorized call."""
+    words = mask.view(np.uint64)
+    occupied = (words != 0).nonzero()[0]
+    places = words.take(occupied).view(bool).nonzero()[0]
+    occupied -= np.arange(len(occupied))
+    occupied <<= 3  # the bytes dropped before each word
+    places += occupied.take(places >> 3)
+    return places
+
+
 def _count_then_fill(x: Array) -> Array:
     """Counts tell each chunk where its coordinates go, so threads write straight to the result."""
     flat = x.reshape(-1)
 
     def count(part: slice) -> tuple[int, Array, int]:
-        mask = flat[part] if flat.dtype.kind == "b" else flat[part] != 0
+        mask = flat[part]
+        if mask.dtype.kind != "b":
+            mask = np.not_equal(mask, 0, out=allocate(mask.shape, bool))
         return part.start, mask, int(np.count_nonzero(mask))
 
     chunks = in_chunks(count, len(flat), _COUNTED)
@@ -53,9 +67,11 @@ def _count_then_fill(x: Array) -> Array:
 
     def fill(number: int) -> None:
         (first, mask, found), row = chunks[number], starts[number]
-        step = -(-len(mask) // -(-found // _FILLED))
+        step = len(mask) // -(-found // _FILLED) // 8 * 8 + 8
+        is_sparse = found * _SPARSE < len(mask) and len(mask) % 8 == 0 and mask.flags.c_contiguous
         for start in range(0, len(mask), step):
-            places = mask[start : start + step].nonzero()[0]
+            piece = mask[start : start + step]
+            places = _sparse_places(piece) if is_sparse else piece.nonzero()[0]
             out = result[row : row + len(places)]
             row += len(places)
             if x.ndim == 1:

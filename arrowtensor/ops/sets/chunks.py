@@ -39,3 +39,8 @@ def gather(x: Block, rows: Array) -> Block:
     # In its default mode, `take` fills a temporary and copies that to `out`.
     in_chunks(lambda part: x.take(rows[part], 0, result[part], "clip"), len(rows), step)
     return result
+
+
+def gather_copy(x: Block, rows: Array) -> Block:
+    """`gather`, where even strings keep none of the memory of `x` alive."""
+    return gather(x, rows) if type(x) is np.ndarray else x[rows].copy()

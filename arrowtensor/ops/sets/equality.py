@@ -15,7 +15,7 @@ import numpy as np
 from ...memory import blocks
 from ...memory.buffers import Array, Block, allocate
 from ...memory.strings import Strings
-from .chunks import gather, in_chunks, rows_in_chunk
+from .chunks import CHUNK, gather, in_chunks, rows_in_chunk
 from .table import remix, spread
 
 _WORDS_HASHED = 16  # of a string; zlib takes the rest of a longer one
@@ -105,12 +105,35 @@ def _multipliers(count: int) -> Array:
     return remix(remix(spread(np.arange(count)))) | np.uint64(1)
 
 
-def _hash_strings(strings: Strings) -> Array:
+def _string_words(strings: Strings) -> tuple[Array, Array, Array, Array]:
+    """The strings' bytes, the eight that begin at each of them, the starts and the lengths."""
     offsets, data = strings.offsets_and_data()
     padded = np.zeros(data.size + 8, np.uint8)
     padded[: data.size] = np.frombuffer(data, np.uint8)
     word_at = np.ndarray(data.size + 1, "<u8", padded, strides=(1,))
-    starts, left = offsets[:-1], np.diff(offsets)
+    return padded, word_at, offsets[:-1], np.diff(offsets)
+
+
+def pack_strings(x: Strings) -> Array | None:
+    """For 1-D strings of under eight bytes each, an int64 that holds the bytes and the length."""
+    keys = allocate(x.shape, np.uint64)
+
+    def pack(rows: slice) -> bool:
+        _, word_at, starts, lengths = _string_words(x.rows(rows.start, rows.stop))
+        if lengths.max() > 7:
+            return False
+        # Shifting left pushes out the bytes that follow the string.
+        words = word_at[starts]
+        words <<= (64 - 8 * lengths).view(np.uint64)
+        np.bitwise_or(words, lengths.view(np.uint64), out=keys[rows])
+        return True
+
+    is_short = pack(slice(0, min(len(x), 256))) and all(in_chunks(pack, len(x), CHUNK // 2))
+    return keys.view(np.int64) if is_short else None
+
+
+def _hash_strings(strings: Strings) -> Array:
+    padded, word_at, starts, left = _string_words(strings)
     hashes = spread(left)
     rows: slice | Array = slice(None)
     for _ in range(_WORDS_HASHED):

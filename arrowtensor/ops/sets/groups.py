@@ -53,7 +53,7 @@ def _aggregate(
         rows = finish(summary, **params).astype(dtype, copy=False)
         if size is not None:
             present, rows = rows, np.full((size, rows.shape[1]), empty(dtype), dtype)
-            rows[summary.keys] = present
+            rows[summary.keys.astype(np.intp, copy=False)] = present
         return rows.reshape(len(rows), *(xs[0].shape[1:] if xs else ()))
 
     def kernel(

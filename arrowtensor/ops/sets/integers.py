@@ -39,7 +39,11 @@ def number_integers(keys: Array) -> Numbering:
         leaders = _leaders_by_sorting(keys)
         firsts = (leaders == np.arange(len(keys))).nonzero()[0]
         return Numbering(firsts.searchsorted(leaders).astype(np.int32), firsts)
-    if _SAMPLED_ROWS <= len(keys) < 1 << 31:
+    if len(keys) < _SAMPLED_ROWS:
+        low, high = int(keys.min()), int(keys.max())
+        if high - low < len(keys):
+            return _by_address(np.subtract(keys, low, dtype=np.int64), high - low + 1)
+    elif len(keys) < 1 << 31:
         head = 6 * estimate_distinct(keys[:: sample_step(len(keys))]) + 4096
         if head <= len(keys) // 4:
             return _by_lookup(keys, head)
@@ -58,8 +62,19 @@ def estimate_distinct(sample: Array) -> int:
     return int(len(counts) + once * once // (2 * twice + 1))
 
 
+def _by_address(addresses: Array, size: int) -> Numbering:
+    """The fewest calls, for a block of keys from 0 to size - 1."""
+    count = len(addresses)
+    table = np.full(size, count)
+    np.minimum.at(table, addresses, np.arange(count))
+    firsts = np.sort(table[table < count])
+    numbers = np.empty(size, np.int32)
+    numbers[addresses.take(firsts)] = np.arange(len(firsts))
+    return Numbering(numbers.take(addresses), firsts)
+
+
 def _by_lookup(keys: Array, head: int) -> Numbering:
-    firsts = _by_leaders(keys[:head]).firsts
+    firsts = number_integers(keys[:head]).firsts
     known = keys[firsts]
     is_narrow = int(known.max()) - int(known.min()) < max(_CACHED_RANGE, 8 * len(known))
     table = RangeTable(known) if is_narrow else KeyTable(known)

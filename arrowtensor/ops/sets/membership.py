@@ -21,6 +21,7 @@ from .integers import number_integers
 from .numbering import number_rows
 from .unique import sorted_order
 
+_MASK_BYTES = 1 << 20
 _FEW_NUMBERS = 8  # comparing with each of so few beats any table
 _FEW_STRINGS = 256  # Arrow builds a table for each block, which costs nothing for so few
 
@@ -56,15 +57,33 @@ def _infer_prepare(values: Any, dtype: dtypes.DType) -> Spec:
 MEMBERS = Op("isin members", _infer_prepare, _prepare)
 
 
-def _build_table(keys: Array) -> Array:
+def _is_narrow(members: Block, keys: Array) -> bool:
+    """Whether the members are integers so close that a byte for each one between is little."""
+    if members.dtype.kind not in "iuM" or len(keys) <= _FEW_NUMBERS:
+        return False
+    return 0 <= int(keys[-1]) - int(keys[0]) < max(_MASK_BYTES, 32 * len(keys))
+
+
+def _build_mask(members: Block, keys: Array) -> Array:
+    if not _is_narrow(members, keys):
+        return np.empty(0, bool)
+    places = table.addresses(keys, keys[0])
+    mask = np.zeros(places[-1] + 2, bool)
+    mask[places] = True
+    return mask
+
+
+def _build_table(members: Block, keys: Array) -> Array:
     """Members whose hashes collide share the first one's slot."""
-    if len(keys) <= _FEW_NUMBERS:
+    if len(keys) <= _FEW_NUMBERS or _is_narrow(members, keys):
         return np.empty(0, np.int64)
     owners = number_integers(keys).firsts
     return np.append(owners, table.ABSENT).take(table.build_slots(keys[owners]))
 
 
-MEMBER_TABLE = Op("isin table", lambda keys: Spec((UNKNOWN,), INT64), _build_table)
+# At most one of these is not empty.
+MEMBER_MASK = Op("isin mask", lambda *inputs: Spec((UNKNOWN,), np.dtype(bool)), _build_mask)
+MEMBER_TABLE = Op("isin table", lambda *inputs: Spec((UNKNOWN,), INT64), _build_table)
 
 
 def _scan_members(x: Block, members: Block) -> Array:
@@ -81,9 +100,11 @@ def _scan_members(x: Block, members: Block) -> Array:
     return found
 
 
-def _look_up(x: Block, members: Block, keys: Array, slots: Array) -> Array:
+def _look_up(x: Block, members: Block, keys: Array, mask: Array, slots: Array) -> Array:
     if len(members) <= (_FEW_STRINGS if type(x) is Strings else _FEW_NUMBERS):
         return _scan_members(x, members)
+    if len(mask):
+        return mask.take(table.addresses(equality.as_integers(x), keys[0]), mode="clip")
     entries = table.find(slots, keys, equality.keys_of(x, False))
     found = entries != table.ABSENT
     if not equality.fits_a_key(x):
@@ -118,6 +139,6 @@ ISIN = Op(
     "isin",
     lambda x, *prepared, invert: Spec(x.shape, np.dtype(bool)),
     _isin,
-    lambda node: Map((bool(node.shape), False, False, False)),
+    lambda node: Map((bool(node.shape), False, False, False, False)),
     bounds=_bounds,
 )

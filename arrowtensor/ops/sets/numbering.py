@@ -14,6 +14,9 @@ from . import equality
 from .chunks import CHUNK, gather, in_chunks
 from .integers import Numbering, estimate_distinct, id_dtype, number_integers, sample_step
 
+_HEAD_BYTES = 64  # a cache line
+_SAMPLED_ROWS = 256
+
 
 def number_rows(x: Block, equal_nan: bool, hashes: Array | None = None) -> Numbering:
     """The numbering of `x` along axis 0. `hashes` are its `hash_rows`, if those are at hand."""
@@ -21,8 +24,13 @@ def number_rows(x: Block, equal_nan: bool, hashes: Array | None = None) -> Numbe
         return Numbering(np.zeros(len(x), np.int32), np.arange(min(len(x), 1)))
     if equality.fits_a_key(x):
         return _by_bits(x, equal_nan)
-    if type(x) is Strings and x.ndim == 1 and _suits_arrow(x):
-        return _by_arrow(x.flat())
+    if type(x) is Strings and x.ndim == 1:
+        if len(x) > CHUNK and (packed := equality.pack_strings(x)) is not None:
+            return number_integers(packed)
+        if _suits_arrow(x):
+            return _by_arrow(x.flat())
+    if hashes is None and (heads := _telling_heads(x, equal_nan)) is not None:
+        return _by_heads(x, heads, equal_nan)
     return _by_hashes(x, equality.hash_rows(x, equal_nan) if hashes is None else hashes, equal_nan)
 
 
@@ -44,16 +52,22 @@ def _by_bits(x: Array, equal_nan: bool) -> Numbering:
     return _regroup(numbering, alone, alone)
 
 
-def _by_hashes(x: Block, hashes: Array, equal_nan: bool) -> Numbering:
-    ids, firsts = numbering = number_integers(hashes)
+def _strays(x: Block, numbering: Numbering, equal_nan: bool) -> Array:
+    """The rows that differ from the first row with their number."""
+    ids, firsts = numbering
     if len(firsts) == len(x):
-        return numbering
+        return firsts[:0]
     is_checked = np.ones(len(x), bool)
     # Among mostly repeats, checking the first rows too costs less than picking out the others.
     is_checked[firsts] = 3 * len(firsts) < len(x)
     checked = np.flatnonzero(is_checked)
     claimed = gather(firsts, gather(ids, checked))
-    strays = checked[equality.differ(x, checked, x, claimed, equal_nan)]
+    return checked[equality.differ(x, checked, x, claimed, equal_nan)]
+
+
+def _by_hashes(x: Block, hashes: Array, equal_nan: bool) -> Numbering:
+    numbering = number_integers(hashes)
+    strays = _strays(x, numbering, equal_nan)
     if not len(strays):
         return numbering
     leaders = strays.copy()
@@ -64,6 +78,28 @@ def _by_hashes(x: Block, hashes: Array, equal_nan: bool) -> Numbering:
     seen: dict[Hashable, int] = {}
     leaders[collided] = list(map(seen.setdefault, equality.exact_keys(x[rows]), rows.tolist()))
     return _regroup(numbering, strays, leaders)
+
+
+def _telling_heads(x: Block, equal_nan: bool) -> Array | None:
+    """The start of each of many wide rows, if that tells a sample apart as well as all of it."""
+    if type(x) is not np.ndarray or not x.flags.c_contiguous or len(x) < 16 * _SAMPLED_ROWS:
+        return None
+    if x[0].nbytes < 4 * _HEAD_BYTES:
+        return None
+    heads, step = x.reshape(len(x), -1)[:, : _HEAD_BYTES // x.itemsize], len(x) // _SAMPLED_ROWS
+    counts = {len(number_rows(each[::step], equal_nan).firsts) for each in (x, heads)}
+    return heads if len(counts) == 1 else None
+
+
+def _by_heads(x: Array, heads: Array, equal_nan: bool) -> Numbering:
+    """Matches must be confirmed anyway, so only the rows that fail that need their full hash."""
+    numbering = number_integers(equality.hash_rows(heads, equal_nan))
+    strays = _strays(x, numbering, equal_nan)
+    if not len(strays):
+        return numbering
+    rows = gather(x, strays)
+    ids, firsts = _by_hashes(rows, equality.hash_rows(rows, equal_nan), equal_nan)
+    return _regroup(numbering, strays, strays[firsts[ids]])
 
 
 def _regroup(numbering: Numbering, rows: Array, leaders: Array) -> Numbering:

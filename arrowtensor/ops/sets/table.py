@@ -110,18 +110,19 @@ class KeyTable:
             _place(self._slots, keys, first)
 
 
+def addresses(keys: Array, low: np.int64) -> Array:
+    """Places in a table of the keys from `low` on. Its ends stay empty, to clip others to."""
+    return np.subtract(keys, np.subtract(low, 1), dtype=np.int64)
+
+
 class RangeTable:
     """The same look-up for keys that lie close together: a key is its own address."""
 
     def __init__(self, keys: Array) -> None:
         self._low = np.int64(keys.min())
         self._slots = np.full(int(keys.max()) - int(self._low) + 3, ABSENT, np.int32)
-        self._slots[self._addresses(keys)] = np.arange(len(keys))
-
-    def _addresses(self, keys: Array) -> Array:
-        # Both ends stay empty, for the keys outside the range to be clipped to.
-        return np.subtract(keys, np.subtract(self._low, 1), dtype=np.int64)
+        self._slots[addresses(keys, self._low)] = np.arange(len(keys))
 
     def find(self, keys: Array, out: Array | None = None) -> Array:
         """The number of each key, or ABSENT."""
-        return self._slots.take(self._addresses(keys), out=out, mode="clip")
+        return self._slots.take(addresses(keys, self._low), out=out, mode="clip")

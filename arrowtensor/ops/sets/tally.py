@@ -12,7 +12,7 @@ import numpy as np
 from ...memory import options
 from ...memory.buffers import Array, Block, allocate
 from ...memory.errors import BoundsError
-from .chunks import gather
+from .chunks import gather_copy, in_chunks, rows_in_chunk
 from .equality import width_of
 from .numbering import number_rows
 from .segments import Segments
@@ -20,8 +20,6 @@ from .state import check_fits
 
 # Matrices with a row for each group. The first holds the counts.
 Stats: TypeAlias = tuple[Array, ...]
-
-_BATCH_BLOCKS = 4
 
 
 def check_keys(keys: Array, size: int) -> None:
@@ -64,7 +62,7 @@ class Grouping:
             distinct = segments.groups.astype(keys.dtype)
         else:
             ids, firsts = number_rows(keys, self.equal_nan)
-            segments, distinct = Segments(ids, len(firsts)), gather(keys, firsts).copy()
+            segments, distinct = Segments(ids, len(firsts)), gather_copy(keys, firsts)
         with np.errstate(invalid="ignore", over="ignore"):
             stats = self.measure(segments, *(x.reshape(len(x), width_of(x)) for x in xs))
         return Summary(distinct, (segments.counts[:, None], *stats))
@@ -81,25 +79,26 @@ class Grouping:
         edges = itertools.accumulate(len(part.keys) for part in parts)
         with np.errstate(invalid="ignore", over="ignore"):
             for part, (start, stop) in zip(parts[1:], itertools.pairwise(edges), strict=True):
-                filled = self._add(stats, filled, ids[start:stop], part.stats)
-        return Summary(gather(keys, firsts).copy(), stats)
+                self._add(stats, int(firsts.searchsorted(start)), ids[start:stop], part.stats)
+        return Summary(gather_copy(keys, firsts), stats)
 
-    def _add(self, stats: Stats, filled: int, ids: Array, more: Stats) -> int:
-        """Put `more` into the groups `ids`. Those from `filled` on are new, and come in order."""
-        is_old = ids < filled
-        rows: slice | Array = ids
-        if not is_old.all():
-            new, old = np.flatnonzero(~is_old), np.flatnonzero(is_old)
-            for target, source in zip(stats, more, strict=True):
-                source.take(new, 0, target[filled : filled + len(new)], "clip")
-            rows, more = ids.take(old), tuple(each.take(old, axis=0) for each in more)
-            filled += len(new)
-        elif (ids == np.arange(len(ids))).all():
-            rows = slice(len(ids))
-        combined = self.combine(tuple(each[rows] for each in stats), more)
-        for target, source in zip(stats, combined, strict=True):
-            target[rows] = source
-        return filled
+    def _add(self, stats: Stats, filled: int, ids: Array, more: Stats) -> None:
+        """Put `more` into the groups `ids`, of which those from `filled` on are new."""
+
+        def add(part: slice) -> None:
+            rows, values = ids[part].astype(np.intp), tuple(each[part] for each in more)
+            old = np.flatnonzero(rows < filled)
+            if len(old) < len(rows):
+                new = np.flatnonzero(rows >= filled)
+                first = rows[new[0]]  # new groups are numbered in order
+                for target, source in zip(stats, values, strict=True):
+                    source.take(new, 0, target[first : first + len(new)], "clip")
+                rows, values = rows.take(old), tuple(each.take(old, axis=0) for each in values)
+            combined = self.combine(tuple(each.take(rows, axis=0) for each in stats), values)
+            for target, source in zip(stats, combined, strict=True):
+                target[rows] = source
+
+        in_chunks(add, len(ids), rows_in_chunk(more[-1]))
 
 
 class Tally:
@@ -115,7 +114,7 @@ class Tally:
     def add(self, keys: Block, *xs: Array) -> Tally:
         """Take the next block."""
         row_bytes = sum(each.nbytes for each in (keys, *xs)) // len(keys)
-        room = _BATCH_BLOCKS * options.current().block_size // max(row_bytes, 8)
+        room = options.current().block_size // max(row_bytes, 8)
         if self._batch:
             room = len(self._batch[0])
         is_large = 2 * len(keys) > room

@@ -16,7 +16,7 @@ from ...memory.strings import Strings
 from ..laws import split_rows
 from ..rows import INT64
 from . import equality
-from .chunks import gather
+from .chunks import gather_copy
 from .numbering import number_rows
 from .seen import Seen
 from .state import check_fits
@@ -70,8 +70,7 @@ def _distinct(
 ) -> tuple[Block, Array]:
     ids, firsts = number_rows(x, equal_nan)
     _check_range(function, "an index", len(firsts) - 1, dtype)
-    values = gather(x, firsts)
-    return values.copy() if type(x) is Strings else values, ids.astype(dtype, copy=False)
+    return gather_copy(x, firsts), ids.astype(dtype, copy=False)
 
 
 def _infer_distinct(x: Any, dtype: np.dtype[Any], **params: Any) -> Spec:
