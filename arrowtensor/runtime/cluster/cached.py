@@ -83,7 +83,11 @@ class Cached(Source):
 
     @property
     def row_bytes(self) -> float:
-        return self._nbytes / self.shape[0] if self.dtype.kind in "TSV" else super().row_bytes
+        if self.dtype.kind not in "TSV":
+            return super().row_bytes
+        # Threads decode a cached raw column before they cut it. So that the blocks are the same
+        # here, its offsets and bitmaps must not make it wider than the tensor that views it.
+        return self._nbytes / self.shape[0] / (2 if self.dtype.kind == "V" else 1)
 
     def is_held_by(self, client: Any) -> bool:
         """Whether that client's tasks can depend on the pieces."""

@@ -1,4 +1,4 @@
-"""The driver's side: submits a pass's tasks, a bounded number at a time, and takes them in order."""
+"""The driver's side: submits a bounded number of a pass's tasks, and takes them in order."""
 
 from __future__ import annotations
 
@@ -80,7 +80,7 @@ class _Tasks:
         return isinstance(source, Cached) and source.is_held_by(self._client)
 
     def outcomes(self) -> Iterator[tuple[Any, Outcome]]:
-        """Each task's future and its outcome, in order. A Scan's state goes from one to the next."""
+        """Each task's future and outcome, in order. A Scan's state goes from one to the next."""
         numbers = iter(range(len(self.runs)))
         carry = pickle.dumps({})
         for done in range(len(self.runs)):
@@ -90,7 +90,12 @@ class _Tasks:
                 self._pending.append(self._start(number, carry))
             outcome = self._pending[0][1].result()
             carry = outcome.carry or carry
-            yield self._pending.popleft()[0], outcome
+            whole, share = self._pending.popleft()
+            # Not left to the garbage collector: an error's traceback would keep the results.
+            share.release()
+            if outcome.failure is not None:
+                whole.release()
+            yield whole, outcome
 
     def _window(self) -> int:
         if time.monotonic() - self._counted > _RECOUNT_SECONDS:

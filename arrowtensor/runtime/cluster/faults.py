@@ -68,7 +68,8 @@ def _opens(file: StoredFile) -> bool:
 def _pickled(error: Exception) -> bytes:
     """Many error classes pickle, and then fail to load or word their message anew."""
     text = str(error)
-    for form in (error, _Bare(error, error.args, vars(error)), _Bare(error, (text,), {})):
+    notes = {name: value for name, value in vars(error).items() if name == "__notes__"}
+    for form in (error, _Bare(error, error.args, vars(error)), _Bare(error, (text,), notes)):
         with suppress(Exception):
             pickled = cloudpickle.dumps(form)
             if str(pickle.loads(pickled)) == text:

@@ -24,7 +24,7 @@ handed: ContextVar[Sequence[Stretches]] = ContextVar("arrowtensor_handed")
 
 
 class Fed(Source):
-    """On a worker, what stands for a large constant or a cache: the rows that the task came with."""
+    """On a worker, what stands for a large constant or a cache: the running task's rows of it."""
 
     def __init__(
         self, number: int, shape: tuple[int, ...], dtype: DType, label: str, row_bytes: float
@@ -47,7 +47,7 @@ def rows_between(stretches: Iterable[tuple[int, Block]], start: int, stop: int) 
             rows = blocks.rows(block, max(start - first, 0), min(stop - first, len(block)))
             if isinstance(rows, np.ndarray):
                 # What came over the network may be unaligned, which changes how NumPy sums.
-                rows = ownership.read_only(np.require(rows, requirements="A"))
+                rows = ownership.read_only(rows if rows.flags.aligned else rows.copy(order="K"))
             yield rows
 
 
