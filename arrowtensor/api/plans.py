@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import Any, ParamSpec, TypedDict, TypeVar, Unpack
+from typing import Any, ParamSpec, TypedDict, TypeVar, TypeVarTuple, Unpack
 
 from ..frontend import table, tracing
 from ..frontend.table import Table
@@ -16,6 +16,7 @@ from ..runtime.profile import Profile
 
 P = ParamSpec("P")
 R = TypeVar("R")
+Results = TypeVarTuple("Results")
 
 
 class Settings(TypedDict, total=False):
@@ -30,9 +31,9 @@ class Settings(TypedDict, total=False):
     block_bytes: int | None
 
 
-def collect(*xs: Tensor | Table) -> tuple[Any, ...]:
+def collect(*xs: *Results) -> tuple[*Results]:
     """Compute several tensors or tables as one plan, which shares their reads and common steps."""
-    return tuple(table.collect(xs))
+    return tuple(table.collect(xs))  # type: ignore[return-value]
 
 
 def explain(*xs: Tensor | Table) -> str:

@@ -101,8 +101,11 @@ class Node:
 
     @property
     def label(self) -> str:
-        """Its name for users, scope included."""
-        return self.scope + self.op.name if self.inputs else self.source.label
+        """Its name for users: with its scope, and the column if it works on a Table's raw one."""
+        if not self.inputs:
+            return self.source.label
+        field = getattr(self.inputs[0].dtype, "field", None)
+        return self.scope + self.op.name + ("" if field is None else f' "{field.name}"')
 
     def with_inputs(self, inputs: Sequence[Node]) -> Node:
         """The same op on other inputs."""

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import html
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from ..graph.constant import Constant
@@ -11,7 +12,7 @@ from ..graph.kinds import Map, Scan, Whole
 from ..graph.node import Node, read
 from ..graph.shapes import Outputs, Spec, is_known
 from ..memory.options import Options
-from .partitions import lay_out
+from .partitions import needed_zones
 from .passes import Gather, Pass
 from .rounds import resolve
 
@@ -82,9 +83,9 @@ class _Notes:
         rows = f"{plan.rows:,} rows" if is_known((plan.rows,)) else "rows that are not known yet"
         lines = [("read", label) for label in dict.fromkeys(n.label for n in nodes if not n.inputs)]
         if is_known((plan.rows,)) and any(node.op.mask_input is not None for node in nodes):
-            layout = lay_out(plan, nodes, self.options)
-            if layout.skipped_zones:
-                skipped = f"{layout.skipped_zones:,} of {layout.row_groups:,} row groups"
+            kept, count = needed_zones(plan, nodes, self.options)
+            if len(kept) < count:
+                skipped = f"{count - len(kept):,} of {count:,} row groups"
                 lines.append(("skip", f"{skipped}, which the filter excludes"))
         for verb, kind in (("per block", Map), ("in order", Scan)):
             if names := _names(node for node in nodes if isinstance(node.kind, kind)):
@@ -95,18 +96,39 @@ class _Notes:
         return {node: _stand_in(node) for node in [*plan.folds, *(g.result for g in plan.gathers)]}
 
 
-def stages(roots: list[Node], options: Options) -> list[Stage]:
+class Explanation(str):
+    """A plan in words. It shows without quotes at a prompt, and as a drawing in a notebook."""
+
+    stages: Sequence[Stage] = ()
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def _repr_html_(self) -> str:
+        box = "border:1px solid #8888;border-radius:6px;padding:4px 10px"
+        cell = "text-align:left;vertical-align:top;padding:1px 8px 1px 0"
+        boxes = []
+        for stage in self.stages:
+            rows = "".join(
+                f'<tr style="background:none"><td style="{cell};opacity:.6">{verb}</td>'
+                f'<td style="{cell}">{html.escape(text)}</td></tr>'
+                for verb, text in stage.lines
+            )
+            table = f'<table style="margin:0">{rows}</table>'
+            boxes.append(f'<div style="{box}"><b>{html.escape(stage.title)}</b>{table}</div>')
+        arrow = '<div style="text-align:center">&darr;</div>'
+        return f'<div style="display:inline-block">{arrow.join(boxes)}</div>'
+
+
+def explain(roots: list[Node], options: Options) -> Explanation:
     """The stages that computing `roots` would go through. It reads no data."""
     notes = _Notes(options)
     resolve(roots, notes)
     notes.flush()
-    return notes.stages or [Stage("Nothing to compute: the values are in memory")]
-
-
-def explain(roots: list[Node], options: Options) -> str:
-    """The plan for `roots`, as text."""
+    stages = notes.stages or [Stage("Nothing to compute: the values are in memory")]
     lines = []
-    for stage in stages(roots, options):
-        lines.append(stage.title)
-        lines += [f"  {verb:<10}{text}" for verb, text in stage.lines]
-    return "\n".join(lines)
+    for stage in stages:
+        lines += [stage.title, *(f"  {verb:<10}{text}" for verb, text in stage.lines)]
+    text = Explanation("\n".join(lines))
+    text.stages = stages
+    return text

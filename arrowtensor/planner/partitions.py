@@ -34,7 +34,6 @@ class Layout:
     lead: int | None  # the Source whose batches the blocks follow; None for blocks of equal size
     working_bytes: int  # what a worker holds, readers aside
     row_groups: int  # in the files that the pass reads from
-    skipped_zones: int
 
 
 def sources_of(nodes: Sequence[Node]) -> list[Source]:
@@ -65,11 +64,7 @@ def lay_out(plan: Pass, nodes: list[Node], options: Options) -> Layout:
 
     zoned = [number for number, source in enumerate(sources) if source.zones() is not None]
     lead = max(zoned, key=lambda number: sources[number].row_bytes, default=None)
-    edges = _distinct_zones(sources)
-    zones = list(itertools.pairwise(sorted({0, plan.rows}.union(*edges))))
-    kept = zones
-    if options.optimize and edges and (pruner := Pruner(plan, nodes)).applies:
-        kept = [zone for zone in zones if not pruner.excludes(*zone)]
+    kept, _ = needed_zones(plan, nodes, options)
     pieces = [
         piece
         for zone in kept
@@ -85,8 +80,16 @@ def lay_out(plan: Pass, nodes: list[Node], options: Options) -> Layout:
         None if batch_rows or least_rows > cached_rows else lead,
         math.ceil(block_rows * live) + 4 * sum(fold.nbytes for fold in plan.folds),
         sum(len(zones) - 1 for zones in _distinct_zones(bases)),
-        len(zones) - len(kept),
     )
+
+
+def needed_zones(plan: Pass, nodes: list[Node], options: Options) -> tuple[list[Range], int]:
+    """The row groups that may matter, judged from footers alone, and how many there are in all."""
+    edges = _distinct_zones(sources_of(nodes))
+    zones = list(itertools.pairwise(sorted({0, plan.rows}.union(*edges))))
+    if options.optimize and edges and (pruner := Pruner(plan, nodes)).applies:
+        return [zone for zone in zones if not pruner.excludes(*zone)], len(zones)
+    return zones, len(zones)
 
 
 def _distinct_zones(sources: Sequence[Source]) -> list[Sequence[int]]:

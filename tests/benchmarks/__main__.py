@@ -8,12 +8,12 @@ from pathlib import Path
 
 import psutil
 
-from . import arithmetic, files
+from . import arithmetic, files, larger_than_memory, layouts, overhead, scaling, sets, sweep
 from .harness import compare
 
 
 def in_memory(scale):
-    return arithmetic.jobs(scale)
+    return arithmetic.jobs(scale) + sets.jobs(scale)
 
 
 def _comparison(list_jobs, *names):
@@ -28,6 +28,13 @@ GROUPS = {
     "files": _comparison(files.jobs, "data", "scale"),
     "memory": _comparison(in_memory, "scale"),
     "main": _comparison(files.main_jobs, "data", "scale"),
+    "overhead": lambda args: overhead.run(args.scale),
+    "layouts": _comparison(layouts.jobs, "data", "scale"),
+    "ipc": _comparison(layouts.ipc_jobs, "data", "scale"),
+    "s3": lambda args: layouts.object_store(),
+    "pipelines": lambda args: larger_than_memory.run(args.data, args.scale, args.only),
+    "planning": lambda args: scaling.run(args.data),
+    "sweep": lambda args: sweep.run(args.scale, args.only),
 }
 PACKAGES = "numpy pyarrow numba polars duckdb dask pandas numexpr blosc2 jax torch"
 
@@ -44,9 +51,8 @@ def main():
     args = parser.parse_args()
     memory = psutil.virtual_memory().total / 2**30
     versions = ", ".join(f"{name} {metadata.version(name)}" for name in PACKAGES.split())
-    print(
-        f"{psutil.cpu_count()} cores, {memory:.0f} GiB, Python {platform.python_version()}, {versions}"
-    )
+    print(f"{psutil.cpu_count()} cores, {memory:.0f} GiB, Python {platform.python_version()}")
+    print(versions)
     with tempfile.TemporaryDirectory() as scratch:
         args.data = args.data or Path(scratch)
         args.data.mkdir(parents=True, exist_ok=True)
