@@ -67,8 +67,10 @@ def searchsorted(
         raise ArgumentError(f"searchsorted: got side={side!r}, needs 'left' or 'right'")
     values, needles = elementwise_operands(operand(x1), x2)
     if type(needles) is not Tensor:
-        is_float = values.dtype.kind in dtypes.FLOATING
-        needles = operand_as(needles, values.dtype) if is_float else operand(needles)
+        try:
+            needles = operand_as(needles, values.dtype)
+        except OverflowError:
+            needles = operand(needles)  # it lies beyond every value that the dtype has
     if sorter is not None:
         sorter = operand(sorter)
         shapes.require("searchsorted", sorter, dtypes.INTEGER, "integers as the sorter")

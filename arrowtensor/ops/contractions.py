@@ -19,7 +19,9 @@ from .reductions import Axes, wide
 _SHORT_VECTOR = 32  # elements; below this, a BLAS call for each vector costs more than its work
 _UNLOCKED_ROWS = 512  # `np.vecdot` holds the GIL for fewer results than this
 _UNLOCKED_BYTES = 1 << 22
-_PRODUCT_ROWS = 256
+_QUICK_BYTES = 1 << 21
+_BLAS_FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
+_FOLD_ROWS, _PRODUCT_ROWS = 32, 256
 
 
 def computing_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
@@ -42,8 +44,8 @@ def _dots(a: Array, b: Array, axis: int, dtype: np.dtype[Any]) -> Array:
     dtype = computing_dtype(dtype)
     first = a.astype(dtype, copy=False)
     second = first if b is a else b.astype(dtype, copy=False)
-    if b.ndim == 1 and a.ndim <= 2 and dtype.kind == "f":
-        return np.dot(first, second)  # one BLAS call, without the GIL
+    if a.ndim == b.ndim == 1 and dtype.kind == "f":
+        return np.dot(first, second)  # it releases the GIL
     if axis == -1 and (a.shape[-1] >= _SHORT_VECTOR or dtype.kind in "bc"):
         return np.vecdot(first, second)
     if axis != -1:
@@ -69,11 +71,16 @@ def _fold(partial: Any, node: Node, min_rows: int) -> Fold:
 
 def _split_vecdot(node: Node) -> Kind:
     rank = len(node.shape) + 1
+    widest = max(each.row_bytes for each in node.inputs) or 1
+    # Against a single vector, values in memory go by so quickly that small blocks cost more.
+    is_quick = all(x.is_constant for x in node.inputs) and len(node.inputs[1].shape) == 1
+    rows = int(_QUICK_BYTES // widest) if is_quick and node.dtype in _BLAS_FLOATS else 1
     if node.params["axis"] == -rank:
-        return _fold(functools.partial(_dots, **node.params), node, _SHORT_VECTOR)
+        return _fold(functools.partial(_dots, **node.params), node, max(rows, _FOLD_ROWS))
+    if widest * _UNLOCKED_ROWS <= _UNLOCKED_BYTES:
+        rows = max(rows, _UNLOCKED_ROWS)
     cut = tuple(spans_rows(each, rank, node.shape[:1]) for each in node.inputs)
-    widest = max(each.row_bytes for each in node.inputs)
-    return Map(cut, min_rows=_UNLOCKED_ROWS if widest * _UNLOCKED_ROWS <= _UNLOCKED_BYTES else 1)
+    return Map(cut, min_rows=max(rows, 1))
 
 
 # `axis` is negative, and the first input is conjugated.

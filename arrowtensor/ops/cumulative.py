@@ -22,6 +22,8 @@ from .reductions import wide
 
 _CHUNK = 1 << 15  # elements; their wide copy stays in the cache
 _WIDE_ROW = 256  # from here on, a call for each row beats `accumulate`, which goes down columns
+# `accumulate` releases the GIL only for a single long line, or for this many at once.
+_LONG_LINE, _UNLOCKED_LINES = 1024, 512
 
 
 def _along_rows(ufunc: np.ufunc, carry: Array | None, x: Array, out: Array) -> Array | None:
@@ -48,17 +50,23 @@ def _along_rows(ufunc: np.ufunc, carry: Array | None, x: Array, out: Array) -> A
 
 
 def _within_rows(ufunc: np.ufunc, x: Array, axis: int, out: Array) -> None:
-    step = max(4 * _CHUNK * len(x) // max(x.size, 1), 1)
-    dtype = wide(out.dtype)
+    width, dtype = math.prod(x.shape[1:]), wide(out.dtype)
+    is_long = x.ndim == 2 and width > _LONG_LINE
+    step = max((_CHUNK * 4 if is_long else _LONG_LINE * _UNLOCKED_LINES) // max(width, 1), 1)
 
     def fill(start: int) -> None:
         rows, target = x[start : start + step], out[start : start + step]
-        if dtype == out.dtype:
-            ufunc.accumulate(rows, axis, dtype, target)
-        else:
+        given, running = rows, target
+        if dtype != out.dtype:
             given, running = allocate((2, *rows.shape), dtype)
             given[...] = rows
-            target[...] = ufunc.accumulate(given, axis, dtype, running)
+        if is_long:
+            for line, result in zip(given, running, strict=True):
+                ufunc.accumulate(line, 0, dtype, result)
+        else:
+            ufunc.accumulate(given, axis, dtype, running)
+        if running is not target:
+            target[...] = running
 
     threads.parallel_map(fill, range(0, len(x), step))
 

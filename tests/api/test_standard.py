@@ -89,7 +89,7 @@ def test_a_write_through_a_part_leaves_earlier_plans_alone():
     assert (x.tolist(), plan.tolist()) == ([1 + 9j, 3 + 4j], [1 + 2j, 3 + 4j])
 
 
-@pytest.mark.parametrize("shape", [(70_000,), (300, 300), (30_000, 3)])
+@pytest.mark.parametrize("shape", [(70_000,), (300, 300), (30_000, 3), (3, 2000)])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_running_sums_accumulate_in_double_precision(shape, dtype):
     x = np.random.default_rng(0).random(shape).astype(dtype)
@@ -233,3 +233,16 @@ def test_bad_arguments_raise_at_the_call(tensor, call, error, words):
     with pytest.raises(error, match=words) as caught:
         call(tensor(X))
     assert isinstance(caught.value, at.ArrowTensorError)
+
+
+def test_a_python_number_is_searched_for_exactly(tensor):
+    assert at.searchsorted(tensor([1 << 60, (1 << 60) + 1], at.uint64), (1 << 60) + 1).item() == 1
+    assert at.searchsorted(tensor([1, 2], at.int8), 1000).item() == 2
+    assert at.searchsorted(tensor([1, 2], at.int8), 1.5).item() == 1
+
+
+def test_rows_of_strings_are_assigned(tensor):
+    words = tensor([["a", "b"]] * 4)
+    words[1::2, 0] = ["x", "y"]
+    words[0] = "z"
+    assert words.tolist() == [["z", "z"], ["x", "b"], ["a", "b"], ["y", "b"]]
