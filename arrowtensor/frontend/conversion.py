@@ -58,6 +58,8 @@ def as_bare(tensor: Tensor) -> Tensor:
 def operand_as(value: Any, dtype: dtypes.DType) -> Tensor:
     """An operand, where Python values take `dtype` if they are of its kind or a lower one."""
     tensor = operand(value)
+    if tensor._dtype is dtype:
+        return tensor
     is_weak = isinstance(value, _PYTHON_VALUES) and not isinstance(value, np.generic)
     if is_weak and (tensor.size == 0 or tensor._dtype.kind in _WEAKER_KINDS.get(dtype.kind, "")):
         return convert(value, dtype)[0].astype(dtype, copy=False)

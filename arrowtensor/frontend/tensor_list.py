@@ -12,7 +12,7 @@ from ..graph import shapes
 from ..graph.constant import Constant
 from ..graph.node import Node
 from ..graph.shapes import Spec
-from ..memory import blocks, columns, dtypes
+from ..memory import blocks, columns, dtypes, ownership
 from ..memory.errors import BoundsError, DTypeError, ShapeError
 from ..memory.sequence import SharedSequence
 from ..ops.manipulation import CONCAT, PAD_TO, STACK
@@ -103,6 +103,10 @@ class TensorList:
             )
         if self._element_shape is not None:
             value = structure.with_shape(value, rows + self._element_shape, function)
+        if value._storage is not None and value._storage.is_bare:
+            # `capture` would also hash the copy, which only a plan has a use for.
+            copy = ownership.read_only(value._array.copy())
+            return Constant(copy, Spec(copy.shape, self._dtype))
         return value._node or dispatch.capture(value)
 
     def _index(self, function: str, index: Any) -> int:

@@ -1,5 +1,6 @@
 import mmap
 import operator
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pyarrow as pa
@@ -178,3 +179,19 @@ def test_writing_one_row_does_not_copy_the_rows_on_a_list():
         x[row] = row
         items = items.push_back(x[row])
     assert [address(item) for item in items] == [address(row) for row in x]
+
+
+def test_threads_write_and_record_their_own_tensors():
+    words = at.asarray(["a", "b"])
+
+    def work(start):
+        x, text, kept = at.full(2, start), words[[0, 1]], []  # the texts share a pool
+        for step in range(100):
+            kept.append((x.lazy(), text.lazy()))
+            x += 1
+            text[0] = f"{start + step}"
+        return [(plan[0].item(), word[0].item()) for plan, word in kept[1::9]]
+
+    with ThreadPoolExecutor(4) as pool:
+        for start, found in enumerate(pool.map(work, range(4))):
+            assert found == [(start + n, f"{start + n - 1}") for n in range(1, 100, 9)]
