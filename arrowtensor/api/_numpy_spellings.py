@@ -176,6 +176,16 @@ def inner(a: TensorLike, b: TensorLike, /) -> Tensor:
     return linear_algebra.tensordot(a, b, axes=((-1,), (-1,))) if a.ndim and b.ndim else a * b
 
 
+def eigen(function: Function) -> Function:
+    """`eig` and `eigvals`. NumPy's dtype depends on the values, so only a lazy result is ours."""
+    return lambda a: function(a) if a.is_lazy else NotImplemented
+
+
+def pinv(a: TensorLike, /, rtol: Any = 1e-15) -> Tensor:
+    """`np.linalg.pinv`, whose default cutoff is not the standard's."""
+    return linalg.pinv(a, rtol=rtol)
+
+
 def svd(a: TensorLike, /, full_matrices: bool = True, compute_uv: bool = True) -> Any:
     """`np.linalg.svd`."""
     return linalg.svd(a, full_matrices=full_matrices) if compute_uv else linalg.svdvals(a)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from ..frontend import dispatch, structure
 from ..frontend.conversion import TensorLike, elementwise_operands, operand
 from ..frontend.tensor import Axis, Tensor
@@ -119,10 +121,7 @@ def allclose(
 def array_equal(a1: TensorLike, a2: TensorLike, equal_nan: bool = False) -> Tensor:
     """Whether the shapes and all the elements are equal, as a 0-d tensor."""
     a, b = operand(a1), operand(a2)
-    is_mixed = (a.dtype.kind in dtypes.NUMERIC) != (b.dtype.kind in dtypes.NUMERIC)
-    if is_mixed or not shapes.matches(a._shape, b.shape):
-        different = operand(False)
+    if not shapes.matches(a._shape, b.shape):
+        different = dispatch.from_block(np.array(False), np.dtype(bool))
         return different.lazy() if dispatch.will_record(a, b) else different
-    if a._shape != b._shape:
-        return dispatch.apply(nans.EQUAL_IF_SAME_SHAPE, a, b, equal_nan=bool(equal_nan))
-    return ((a == b) | ((a != a) & (b != b)) if equal_nan else a == b).all()
+    return dispatch.apply(nans.ARRAY_EQUAL, a, b, equal_nan=bool(equal_nan))

@@ -51,8 +51,8 @@ _SAME_NAMES: list[tuple[ModuleType, ModuleType, str]] = [
     (np, statistics, "all any"),
     (np, utilities, "diff"),
     (np.lib.stride_tricks, arranging, "sliding_window_view"),
-    (np.linalg, linalg, "cholesky cross det diagonal eig eigh eigvals eigvalsh inv matrix_power"),
-    (np.linalg, linalg, "matrix_rank outer pinv qr slogdet solve svdvals trace norm vector_norm"),
+    (np.linalg, linalg, "cholesky cross det diagonal eigh eigvalsh inv matrix_power"),
+    (np.linalg, linalg, "matrix_rank outer qr slogdet solve svdvals trace norm vector_norm"),
     (np.linalg, linalg, "matrix_norm matmul matrix_transpose tensordot vecdot"),
 ]
 
@@ -71,6 +71,7 @@ TRANSLATED |= {
     np.take: spelled.take,
     np.ptp: spelled.ptp,
     np.unique: spelled.unique,
+    np.linalg.pinv: spelled.pinv,
     np.linalg.svd: spelled.svd,
     np.ravel: lambda a, /: a.ravel(),
     np.copy: lambda a, /: a.copy(),
@@ -100,6 +101,8 @@ DIRECT |= {
     np.round: spelled.round_to,
     np.broadcast_arrays: manipulation.broadcast_arrays,
     np.meshgrid: creation.meshgrid,
+    np.linalg.eig: spelled.eigen(linalg.eig),
+    np.linalg.eigvals: spelled.eigen(linalg.eigvals),
     np.bincount: distributions.bincount,
     np.pad: arranging.pad,
     np.dot: products.dot,

@@ -59,6 +59,20 @@ def _relabel(x: Tensor, old: str, new: str) -> Tensor:
     return structure.permute(x, sorted(range(x.ndim), key=lambda axis: old[axis] != new[0]))
 
 
+def _as_matmul(xs: list[Tensor], terms: list[str], result: str) -> Tensor | None:
+    """The sum as one matrix product, if it is one. That spares planning it for each block."""
+    summed = "".join(set("".join(terms)) - set(result))
+    if list(map(len, terms)) != [2, 2] or len(result) != 2 or len(summed) != 1:
+        return None
+    if any(term.count(summed) != 1 for term in terms):
+        return None
+    (a, first), (b, second) = sorted(
+        zip(xs, terms, strict=True), key=lambda p: result[0] not in p[1]
+    )
+    a, b = a if first[1] == summed else a.T, b if second[0] == summed else b.T
+    return a @ b if a._shape[1] == b._shape[0] else None
+
+
 def einsum(subscripts: str, /, *operands: TensorLike, optimize: Any = None) -> Tensor:
     """The Einstein sum, such as `einsum("nd,kd->nk", x, y)`. The largest operand's rows stream.
 
@@ -68,6 +82,8 @@ def einsum(subscripts: str, /, *operands: TensorLike, optimize: Any = None) -> T
         raise ArgumentError("einsum: the subscripts must be one string, such as 'ij,jk->ik'")
     xs = [operand(x) for x in operands]
     terms, result = _parse(subscripts, [x.ndim for x in xs])
+    if (product := _as_matmul(xs, terms, result)) is not None:
+        return product
     sizes = [(x.is_lazy, math.prod(map(shapes.at_most, x._shape))) for x in xs]
     rows = terms[sizes.index(max(sizes))][:1]
     if any(term.count(rows) > 1 for term in terms):

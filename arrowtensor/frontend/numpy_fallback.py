@@ -55,7 +55,7 @@ def call(
         if target._dtype.kind in dtypes.TEXT:
             raise DTypeError(f"{name}: cannot write to a tensor of strings; assign by index")
         writes.prepare(target)
-    sources = {id(x): (x, x) for x in given if isinstance(x, np.ndarray)}
+    sources: dict[int, Any] = {id(x): (x, x) for x in given if isinstance(x, np.ndarray)}
 
     def unwrap(value: Any) -> Any:
         if type(value) is not Tensor:

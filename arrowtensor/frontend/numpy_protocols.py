@@ -58,7 +58,7 @@ def _translate(function: Function, ours: Function, named: dict[str, Any]) -> Cal
             continue
         if our_name in wanted:
             kwargs[our_name] = value
-        elif name == "dtype" and dtypes.as_dtype(value).kind in dtypes.FLOATING:
+        elif name == "dtype" and "a" in named and dtypes.as_dtype(value).kind in dtypes.FLOATING:
             first = args or kwargs  # a mean or a variance, computed in that dtype
             key: Any = 0 if args else next(iter(kwargs))
             first[key] = conversion.operand(first[key]).astype(value, copy=False)
@@ -106,8 +106,10 @@ def _answer(
     if not outs and written is None:
         try:
             result = ours(args, {key: value for key, value in kwargs.items() if key != "out"})
-        except ArgumentError:  # NumPy knows more modes and methods
-            if numpy_fallback.has_lazy(args, list(kwargs.values())):
+        except (ArgumentError, DTypeError):  # NumPy knows more modes, and orders complex numbers
+            given = numpy_fallback.leaves([args, list(kwargs.values())])
+            tensors = [x for x in given if type(x) is Tensor]
+            if any(x.is_lazy or x.dtype.kind not in dtypes.NUMERIC for x in tensors):
                 raise
         else:
             if result is not NotImplemented:
@@ -173,7 +175,9 @@ def call_ufunc(ufunc: np.ufunc, method: str, inputs: Any, kwargs: dict[str, Any]
     """`Tensor.__array_ufunc__`."""
     if method == "__call__" and not kwargs and ufunc in _BY_UFUNC:
         op = _BY_UFUNC[ufunc]
-        return dispatch.unary(op, *inputs) if ufunc.nin == 1 else dispatch.binary(op, *inputs, True)
+        if ufunc.nin == 1:
+            return dispatch.unary(op, inputs[0])
+        return dispatch.binary(op, inputs[0], inputs[1], is_operator=True)
     name = f"numpy.{ufunc.__name__}" + ("" if method == "__call__" else f".{method}")
     ours = functools.partial(_call_method, ufunc, method)
     written = inputs[0] if method == "at" else None

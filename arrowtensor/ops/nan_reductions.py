@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
 
+from ..graph.kinds import WHOLE, Fold, Kind
+from ..graph.node import Node
 from ..graph.op import Op
 from ..graph.shapes import Spec, broadcast, require, shape_of
 from ..memory import dtypes
@@ -108,21 +111,32 @@ def _infer_isclose(*operands: Any, equal_nan: bool) -> Spec:
     return Spec(broadcast("isclose", *map(shape_of, operands)), np.dtype(bool))
 
 
-def _isclose(*operands: Any, equal_nan: bool, out: Array | None = None) -> Array:
-    return np.logical_or(np.isclose(*operands, equal_nan=equal_nan), False, out=out)
+def _isclose(a: Any, b: Any, rtol: Any, atol: Any, equal_nan: bool, out: Any = None) -> Array:
+    return np.logical_or(np.isclose(a, b, rtol, atol, equal_nan), False, out=out)
 
 
-# Of `a`, `b`, `rtol` and `atol`.
 ISCLOSE = declare("isclose", _isclose, _infer_isclose)
 
 
+def _infer_array_equal(a: Any, b: Any, equal_nan: bool) -> Spec:
+    if (a.dtype.kind in dtypes.NUMERIC) == (b.dtype.kind in dtypes.NUMERIC):
+        dtypes.promote("array_equal", a.dtype, b.dtype)
+    return Spec((), np.dtype(bool))
+
+
 def _array_equal(a: Any, b: Any, equal_nan: bool) -> Any:
-    if a.shape != b.shape:
+    if a.shape != b.shape or (a.dtype.kind in dtypes.NUMERIC) != (b.dtype.kind in dtypes.NUMERIC):
         return np.False_
-    return np.all(np.equal(a, b) | (np.not_equal(a, a) & np.not_equal(b, b) & equal_nan))
+    is_equal = np.equal(a, b)
+    return (is_equal | (np.not_equal(a, a) & np.not_equal(b, b)) if equal_nan else is_equal).all()
 
 
-# For lengths of different origin, which may differ without that being an error.
-EQUAL_IF_SAME_SHAPE = Op(
-    "array_equal", lambda a, b, equal_nan: Spec((), np.dtype(bool)), _array_equal
-)
+def _split_array_equal(node: Node) -> Kind:
+    a, b = node.inputs
+    if not a.shape or a.shape[:1] != b.shape[:1]:
+        return WHOLE  # lengths of different origin may differ without that being an error
+    partial = functools.partial(_array_equal, **node.params)
+    return Fold((True, True), partial, np.logical_and, np.asarray)
+
+
+ARRAY_EQUAL = Op("array_equal", _infer_array_equal, _array_equal, _split_array_equal)

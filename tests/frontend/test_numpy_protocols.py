@@ -117,6 +117,8 @@ def test_other_calls_run_eagerly_and_never_load(call):
 
 def test_numpy_knows_more_methods_for_eager_tensors():
     _check(np.histogram(at.asarray(X), "auto"), np.histogram(X, "auto"), False)
+    _check(np.max(at.asarray(X * 1j)), np.max(X * 1j), False)
+    _check(np.linalg.eigvals(at.asarray(SQUARE)), np.linalg.eigvals(SQUARE), False)
     with pytest.raises(at.ArgumentError, match="hazen"):
         np.quantile(at.asarray(X).lazy(), 0.5, method="hazen")
 

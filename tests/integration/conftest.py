@@ -1,12 +1,16 @@
 """An S3-compatible server on this machine, for the tests that need an object store."""
 
 import logging
+import os
 import uuid
 from dataclasses import dataclass
 from urllib.parse import urlencode
 
 import pyarrow.fs
 import pytest
+
+# SciPy reads this once, when any test first imports it.
+os.environ["SCIPY_ARRAY_API"] = "1"
 
 
 @dataclass(frozen=True)
