@@ -73,13 +73,14 @@ def snapshot_of(block: Block, dtype: dtypes.DType) -> Tensor:
 def capture(tensor: Tensor) -> Constant:
     """An eager tensor's present values, safe from later writes through any tensor."""
     tensor._check_open()
-    block, spec = tensor._array, Spec(tensor._array.shape, tensor._dtype)
+    block = tensor._array
     if tensor._storage is not None and tensor._storage.is_bare:
+        spec = Spec(block.shape, tensor._dtype)
         return Constant(ownership.read_only(block.copy()), spec, _content_key(block, spec))
     reference = getattr(tensor, "_snapshot", None)
     source = reference() if reference else None
     if source is None or not ownership.is_current(source, block):
-        source = Constant(block, spec)
+        source = Constant(block, Spec(block.shape, tensor._dtype))
         ownership.make_snapshot(source, block)
         tensor._snapshot = weakref.ref(source)
     return source
