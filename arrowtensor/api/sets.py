@@ -206,7 +206,8 @@ def _beside(value: Any, other: Tensor) -> Tensor:
     """An operand of `isin`. A scalar adapts to the other's dtype, and text to its dates."""
     if isinstance(value, Set | KeysView | ValuesView):
         value = list(value)
-    if other.dtype.kind == dtypes.TEMPORAL and isinstance(value, str | list | tuple):
+    is_text_array = isinstance(value, np.ndarray) and value.dtype.kind in "UTO"
+    if other.dtype.kind == "M" and (is_text_array or isinstance(value, str | list | tuple)):
         return dispatch.from_block(*times.from_objects(np.array(value, object), None))
     if other.dtype.kind in dtypes.FLOATING and type(value) in dispatch.SCALARS:
         return operand_as(value, other.dtype)

@@ -33,7 +33,7 @@ def may_be_nan(x: Block) -> bool:
 
 
 def _any_in_row(mask: Array) -> Array:
-    return mask if mask.ndim == 1 else mask.any(axis=tuple(range(1, mask.ndim)))
+    return mask if mask.ndim == 1 else np.logical_or.reduce(mask, tuple(range(1, mask.ndim)))
 
 
 def has_nan(x: Block) -> Array:

@@ -120,7 +120,7 @@ def _leaders(keys: Array) -> Array:
     def write(mirrored: slice) -> None:
         # Backwards, so that early rows write last. Threads race, and any winner will do.
         start, stop = count - mirrored.stop, count - mirrored.start
-        table[addresses(slice(start, stop))[::-1]] = np.arange(stop - 1, start - 1, -1, dtype)
+        table[addresses(slice(start, stop))[::-1]] = np.arange(stop - 1, start - 1, -1, dtype=dtype)
 
     def read(rows: slice) -> Array:
         found = table.take(addresses(rows), out=leaders[rows], mode="clip")
