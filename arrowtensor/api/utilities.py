@@ -27,9 +27,9 @@ def _edge(value: TensorLike, x: Tensor, axis: int) -> Tensor:
 def diff(
     x: TensorLike,
     /,
-    n: int = 1,
-    axis: int = -1,
     *,
+    axis: int = -1,
+    n: int = 1,
     prepend: TensorLike = None,
     append: TensorLike = None,
 ) -> Tensor:

@@ -1,5 +1,7 @@
 """Libraries written against the Array API standard take tensors and give NumPy's answers."""
 
+import contextlib
+
 import array_api_extra as xpx
 import einops.array_api as einops
 import numpy as np
@@ -74,7 +76,7 @@ def test_scikit_learn_estimators(estimator):
         lambda t: metrics.log_loss(t(LABELS), t(CHANCES)),
         lambda t: metrics.r2_score(t(TARGET), t(X[:, 3]), sample_weight=t(X[:, 0])),
         lambda t: metrics.median_absolute_error(t(TARGET), t(X[:, 3])),
-        lambda t: metrics.roc_curve(t(LABELS // 2), t(X[:, 1])),
+        lambda t: metrics.roc_curve(t(LABELS // 2), t(X[:, 1]), drop_intermediate=False),
         lambda t: metrics.pairwise.cosine_similarity(t(X)),
         lambda t: metrics.pairwise.rbf_kernel(t(X), t(X[:5])),
         lambda t: model_selection.train_test_split(t(X), t(LABELS), random_state=0),
@@ -82,6 +84,13 @@ def test_scikit_learn_estimators(estimator):
 )
 def test_scikit_learn_functions(call):
     _check(call)
+
+
+def test_a_thinned_roc_curve_is_never_silently_wrong():
+    # It calls `diff(x, 2)` and `where(mask)[0]`, which the standard lacks. The first must raise,
+    # since the second would pick one row of our coordinates.
+    with contextlib.suppress(TypeError):
+        _check(lambda t: metrics.roc_curve(t(LABELS // 2), t(X[:, 1])))
 
 
 @pytest.mark.parametrize(
