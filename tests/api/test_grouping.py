@@ -139,3 +139,17 @@ def test_states_pickle():
 def test_too_many_groups_for_the_memory_limit_raise():
     with at.options(memory_limit="1MB"), pytest.raises(at.MemoryLimitError, match="groups"):
         at.group_by(at.arange(200_000).lazy()).count().collect()
+
+
+@pytest.mark.parametrize("name", AGGREGATES)
+def test_wide_rows_in_groups_of_very_different_lengths(name):
+    rng = np.random.default_rng(0)
+    keys, x = rng.zipf(1.5, 600) % 90 * 2, rng.normal(size=(600, 3, 300))
+    result = np.asarray(getattr(at.group_by(keys, size=180), name)(x))
+    for key in np.unique(keys):
+        np.testing.assert_allclose(result[key], getattr(np, name)(x[keys == key], 0), atol=1e-12)
+
+
+def test_wide_rows_of_dates(tensor):
+    days = np.arange(24).reshape(3, 8).astype("M8[D]")
+    np.testing.assert_array_equal(at.group_by(tensor([0, 1, 0])).max(days), days[[2, 1]])

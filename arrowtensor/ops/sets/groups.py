@@ -14,13 +14,13 @@ import numpy as np
 from ...graph.kinds import WHOLE, Fold, Kind
 from ...graph.node import Node
 from ...graph.op import Op
-from ...graph.shapes import UNKNOWN, Spec, common_length, require
+from ...graph.shapes import UNKNOWN, Spec, common_length, known_size, require
 from ...memory import dtypes
 from ...memory.buffers import Array, Block
 from ...memory.errors import ShapeError
 from ..reductions import inexact, merge_moments, total_dtype, variance, wide
 from ..rows import INT64
-from .segments import Segments
+from .segments import NARROW_ROW, Segments
 from .tally import Grouping, Stats, Summary, Tally
 
 _MANY_GROUPS = 1 << 16
@@ -65,7 +65,8 @@ def _aggregate(
     def split(node: Node) -> Kind:
         params, xs = dict(node.params), node.inputs[1:]
         size, equal_nan = params["size"], params.pop("equal_nan", True)
-        if (size or 0) > _MANY_GROUPS and all(each.is_constant for each in node.inputs):
+        is_narrow = all(known_size(x.shape[1:]) <= NARROW_ROW for x in xs)
+        if (size or 0) > _MANY_GROUPS and is_narrow and all(x.is_constant for x in node.inputs):
             return WHOLE  # blocks would share few groups, so merging would repeat all the work
         grouping = Grouping(name, measure, combine, size, equal_nan)
         specs = [Spec(x.shape, x.dtype) for x in xs]

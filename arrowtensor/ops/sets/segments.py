@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,8 +9,8 @@ import numpy as np
 
 from ...memory.buffers import Array, allocate
 
-_NARROW_ROW = 6  # elements; up to here, a scatter for each column beats moving the rows
-_STACK_BYTES = 1 << 20
+NARROW_ROW = 6  # elements; up to here, a scatter for each column beats moving the rows
+_PADDING_BYTES = 1 << 19  # adding up this much takes as long as one more call among threads
 
 
 class Segments:
@@ -24,34 +23,31 @@ class Segments:
         self.counts = self._all_counts.take(self.groups)
 
     def reduce(self, ufunc: np.ufunc, x: Array, dtype: np.dtype[Any]) -> Array:
-        """A row for each group: its rows reduced by `ufunc`, in `dtype`."""
+        """A row for each group: its rows reduced by `ufunc` (add, minimum or maximum)."""
+        if x.shape[1] > NARROW_ROW:
+            stacks = _Stacks(self._ids, self._size, self.counts, x)
+            return stacks.reduce(ufunc, stacks.rows, dtype)
         result = allocate((len(self.groups), x.shape[1]), dtype)
-        if x.shape[1] <= _NARROW_ROW:
-            for column in range(x.shape[1]):
-                values = x[:, column].astype(dtype, copy=False)
-                result[:, column] = self._scatter(ufunc, values).take(self.groups)
-        else:
-            for places, stack in self._stacks(x):
-                result[places] = ufunc.reduce(stack, 1, dtype)
+        for column in range(x.shape[1]):
+            values = x[:, column].astype(dtype, copy=False)
+            result[:, column] = self._scatter(ufunc, values).take(self.groups)
         return result
 
     def moments(self, x: Array, dtype: np.dtype[Any]) -> tuple[Array, Array]:
         """For each group, the mean, and the sum of squared distances from it."""
+        if x.shape[1] > NARROW_ROW:
+            stacks = _Stacks(self._ids, self._size, self.counts, x)
+            means = stacks.reduce(np.add, stacks.rows, dtype)
+            means /= self.counts[:, None]
+            return means, stacks.reduce(np.add, _square(stacks.minus(means)), np.dtype(float))
         means = allocate((len(self.groups), x.shape[1]), dtype)
         squares = allocate(means.shape, np.float64)
-        if x.shape[1] <= _NARROW_ROW:
-            for column in range(x.shape[1]):
-                centred = x[:, column].astype(dtype)
-                mean = self._scatter(np.add, centred) / np.maximum(self._all_counts, 1)
-                centred -= mean.take(self._ids)
-                means[:, column] = mean.take(self.groups)
-                squares[:, column] = self._scatter(np.add, _square(centred)).take(self.groups)
-        else:
-            for places, stack in self._stacks(x):
-                centred = stack.astype(dtype)
-                means[places] = mean = centred.mean(axis=1)
-                centred -= mean[:, None]
-                squares[places] = _square(centred).sum(axis=1)
+        for column in range(x.shape[1]):
+            centred = x[:, column].astype(dtype)
+            mean = self._scatter(np.add, centred) / np.maximum(self._all_counts, 1)
+            centred -= mean.take(self._ids)
+            means[:, column] = mean.take(self.groups)
+            squares[:, column] = self._scatter(np.add, _square(centred)).take(self.groups)
         return means, squares
 
     def _scatter(self, ufunc: np.ufunc, values: Array) -> Array:
@@ -61,27 +57,72 @@ class Segments:
         ufunc.at(result, self._ids, values)
         return result
 
-    def _stacks(self, x: Array) -> Iterator[tuple[Array, Array]]:
-        """Groups of one length, as their places and an array of (group, row, column).
 
-        Such a stack reduces in one call, and n rows have fewer than sqrt(2n) different lengths.
-        """
-        by_length = np.argsort(self.counts, kind="stable")
+class _Stacks:
+    """The rows, sorted by group, longest group first, as a few arrays of (group, row, column).
+
+    Each reduces in one call, at the speed of a plain sum. `ufunc.at` and `reduceat` are slow on
+    rows, and a product with a 0/1 matrix would spread a NaN to every group. To share a stack with
+    longer groups, a group repeats its last row.
+    """
+
+    def __init__(self, ids: Array, size: int, counts: Array, x: Array) -> None:
+        self._by_length = np.argsort(-counts, kind="stable")
+        lengths = counts.take(self._by_length)
+        most_padding = min(_PADDING_BYTES // (x.shape[1] * x.itemsize), len(x))
+        self._shapes = _stack_shapes(lengths, most_padding)
+        padded = np.repeat(self._shapes[:, 1], self._shapes[:, 0])
+        ends = np.cumsum(counts).take(self._by_length)
+        places = np.repeat(ends - lengths - (np.cumsum(padded) - padded), padded)
+        places += np.arange(len(places))
+        last = np.repeat(ends - 1, padded)
+        self._padding = np.flatnonzero(places > last)
         # NumPy's stable sort is a radix sort for 16 bits or less.
-        ranks = np.empty(self._size, np.min_scalar_type(len(by_length)))
-        ranks[self.groups.take(by_length)] = np.arange(len(by_length))
-        order = np.argsort(ranks.take(self._ids), kind="stable")
-        lengths = self.counts.take(by_length)
-        edges = np.flatnonzero(np.diff(lengths, prepend=0, append=0)).tolist()
-        x, row = np.ascontiguousarray(x), 0
-        for first, last in itertools.pairwise(edges):
-            length = int(lengths[first])
-            step = max(_STACK_BYTES // (length * x[0].nbytes), 1)
-            for start in range(first, last, step):
-                places = by_length[start : min(start + step, last)]
-                rows = order[row : row + len(places) * length]
-                row += len(rows)
-                yield places, x.take(rows.reshape(-1, length), axis=0)
+        order = np.argsort(ids.astype(np.min_scalar_type(size)), kind="stable")
+        self.rows = _take(np.ascontiguousarray(x), order.take(np.minimum(places, last)))
+
+    def _cut(self, rows: Array) -> Iterator[tuple[slice, Array]]:
+        group = row = 0
+        for count, length in self._shapes.tolist():
+            stack = rows[row : row + count * length].reshape(count, length, -1)
+            yield slice(group, group + count), stack
+            group, row = group + count, row + count * length
+
+    def reduce(self, ufunc: np.ufunc, rows: Array, dtype: np.dtype[Any]) -> Array:
+        """A row for each group, from values laid out like `self.rows`."""
+        if ufunc.identity is not None:
+            rows[self._padding] = ufunc.identity
+        result = allocate((len(self._by_length), rows.shape[1]), dtype)
+        for groups, stack in self._cut(rows):
+            ufunc.reduce(stack, 1, None if dtype.kind == "M" else dtype, result[groups])
+        return _take(result, np.argsort(self._by_length))
+
+    def minus(self, centres: Array) -> Array:
+        """`self.rows`, each less its group's row of `centres`."""
+        centres = _take(centres, self._by_length)
+        result = allocate(self.rows.shape, centres.dtype)
+        for (groups, stack), (_, out) in zip(self._cut(self.rows), self._cut(result), strict=True):
+            np.subtract(stack, centres[groups, None], out=out)
+        return result
+
+
+def _stack_shapes(lengths: Array, most_padding: int) -> Array:
+    """For falling group lengths, each stack's number of groups and its length."""
+    shapes: list[list[int]] = []
+    tally, padding = np.bincount(lengths), 0
+    for length in np.flatnonzero(tally)[::-1].tolist():
+        count = int(tally[length])
+        padding += count * (shapes[-1][1] - length) if shapes else 0
+        if shapes and padding <= most_padding:
+            shapes[-1][0] += count
+        else:
+            shapes.append([count, length])
+            padding = 0
+    return np.array(shapes, np.intp).reshape(-1, 2)
+
+
+def _take(x: Array, rows: Array) -> Array:
+    return x.take(rows, 0, allocate((len(rows), x.shape[1]), x.dtype), "clip")
 
 
 def _square(x: Array) -> Array:
