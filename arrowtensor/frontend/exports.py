@@ -67,7 +67,7 @@ def for_dlpack(x: Tensor, copy: bool | None) -> Array:
     array = x._values()
     # PyTorch ignores the read-only flag, and aborts on a negative stride.
     is_safe = array.flags.writeable and array.flags.aligned and min(array.strides, default=0) >= 0
-    if not is_safe and copy is False:
+    if not is_safe and copy is False and not x.is_lazy:  # a plan has no memory to share
         raise BufferError(
             "this tensor's memory is read-only, reversed or unaligned, so DLPack needs a copy of it"
         )

@@ -60,12 +60,20 @@ def parse(x: Tensor, entries: tuple[Any, ...]) -> list[Any]:
     if spare or place in (0, len(parsed) - 1):  # elsewhere it keeps index arrays apart
         parsed[place : place + 1] = [ALL] * spare
     axis = 0
+    checked: list[Any] = []
     for entry in parsed:
         covered = x._shape[axis : axis + _axes_covered(entry)]
-        if is_mask(entry):
-            check_mask(entry._shape, covered)
+        checked += _checked_mask(entry, covered) if is_mask(entry) else [entry]
         axis += len(covered)
-    return parsed
+    return checked
+
+
+def _checked_mask(mask: Tensor, covered: shapes.Shape) -> list[Tensor]:
+    """The entries for a mask. The standard lets a length of 0 fit any axis, and pick nothing."""
+    pairs = zip(mask._shape, covered, strict=True)
+    check_mask(mask._shape, tuple(given and needed for given, needed in pairs))
+    is_short = 0 in mask._shape and mask._shape != covered
+    return list(structure.nonzero(mask)) if is_short else [mask]
 
 
 def is_mask(entry: Any) -> bool:

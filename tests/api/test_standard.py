@@ -246,3 +246,17 @@ def test_rows_of_strings_are_assigned(tensor):
     words[1::2, 0] = ["x", "y"]
     words[0] = "z"
     assert words.tolist() == [["z", "z"], ["x", "b"], ["a", "b"], ["y", "b"]]
+
+
+def test_a_mask_with_a_length_of_zero_picks_nothing(tensor):
+    same(tensor(X)[np.zeros(0, bool)], X[:0])
+    same(tensor(X)[tensor(np.zeros((20, 0), bool))], np.zeros(0))
+    same(assigned(tensor(X), np.zeros(0, bool), 1), X)
+    with pytest.raises(IndexError, match="mask"):
+        tensor(X)[np.zeros((2, 0), bool)]
+
+
+def test_a_lazy_tensor_exports_through_dlpack_whatever_copy_says():
+    x = at.asarray([1.0])
+    np.from_dlpack(x.lazy(), copy=False)[0] = 2
+    assert x.tolist() == [1]
