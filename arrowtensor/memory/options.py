@@ -80,6 +80,18 @@ def _overridden(settings: dict[str, Any]) -> Iterator[None]:
         _overrides.reset(token)
 
 
+def _drop_executor() -> None:
+    """A forked child, such as a DataLoader's worker, would wait forever on its parent's client."""
+    global _defaults
+    _defaults = replace(_defaults, executor=None)
+    if overrides := _overrides.get():
+        _overrides.set({**overrides, "executor": None})
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_drop_executor)
+
+
 def _checked(settings: dict[str, Any]) -> dict[str, Any]:
     known = [field.name for field in fields(Options)]
     checked = dict(settings)

@@ -10,11 +10,11 @@ from ..graph import scope
 from ..graph.constant import Constant
 from ..graph.node import Node, read
 from ..graph.shapes import Outputs, Spec
-from ..graph.source import Meter
+from ..graph.source import Meter, Source
 from ..memory import blocks
 from ..memory.buffers import Block
 from ..memory.options import Options
-from ..planner.passes import Pass
+from ..planner.passes import Gather, Pass
 from . import local
 from .gathering import Budget, Gatherer
 from .job import Execution, Job
@@ -33,7 +33,7 @@ class Engine:
     def evaluate(self, node: Node) -> Node:
         """The constant for a small Source, or for a node whose inputs are all constants."""
         if not node.inputs:
-            parts = list(node.source.read(0, node.shape[0], Meter()))
+            parts = list(node.source.read(0, node.shape[0] if node.shape else 1, Meter()))
             return _computed(node, blocks.join(parts or [blocks.zeros(node.shape, node.dtype)]))
         started = time.perf_counter()
         value = _call(node, node.op.kernel, *(each.value for each in node.inputs), **node.params)
@@ -45,7 +45,9 @@ class Engine:
         """The constant for each Fold and each Gather's result."""
         job, budget = self.job(plan), Budget(self.options)
         with ExitStack() as stack:
-            gatherers = [stack.enter_context(closing(Gatherer(g, budget))) for g in plan.gathers]
+            gatherers = [
+                stack.enter_context(closing(_gatherer(job, g, budget))) for g in plan.gathers
+            ]
             job.targets = [gatherer.target for gatherer in gatherers]
             states = _drain(stack.enter_context(closing(self.execute(job))), job, gatherers)
             values = {
@@ -59,13 +61,18 @@ class Engine:
         """`plan`, cut into partitions."""
         return Job(plan, self.options, timed=self.profile is not None)
 
-    def execute(self, job: Job) -> Execution:
-        """Run `job` on the executor in force, with progress and profile."""
+    def execute(self, job: Job, consumer: Any = None) -> Execution:
+        """Run `job` on the executor in force, with progress and profile.
+
+        A `consumer` is for a cluster, whose workers then hand their blocks to it.
+        """
         self._passes += 1
         rows = sum(stop - start for part in job.layout.partitions for start, stop in part)
         with closing(Progress(f"Pass {self._passes}", rows, self.options.progress)) as progress:
             job.on_rows = progress.advance
             try:
+                if cluster := cluster_for(job):
+                    return (yield from cluster.execute(job, consumer))
                 return (yield from local.execute(job))
             finally:
                 self._record(job)
@@ -79,6 +86,22 @@ class Engine:
             profile.row_groups_skipped += max(job.layout.row_groups - len(meter.row_groups), 0)
             profile.readers |= meter.readers
             profile.steps += [(f"pass {self._passes}", *each) for each in job.cost.seconds.items()]
+
+
+def cluster_for(job: Job) -> Any:
+    """The cluster's executor, if `job` is to run there. It imports Dask."""
+    if job.options.executor is None:
+        return None
+    from . import cluster
+
+    return cluster if cluster.is_worth_sending(job) else None
+
+
+def _gatherer(job: Job, gather: Gather, budget: Budget) -> Gatherer:
+    cluster = cluster_for(job)
+    if cluster and cluster.stays_on_cluster(gather):
+        return cluster.Keeper(gather)
+    return Gatherer(gather, budget)
 
 
 def _drain(execution: Execution, job: Job, gatherers: list[Gatherer]) -> States:
@@ -117,6 +140,8 @@ def _finish(fold: Node, state: Any) -> Block:
 
 def _computed(node: Node, value: Block) -> Node:
     """A constant in `node`'s place, with the lengths that it turned out to have."""
+    if isinstance(value, Source):
+        return read(value)  # the rows stayed on a cluster
     if isinstance(node.dtype, Outputs):
         value = tuple(map(blocks.as_block, value))
         specs = tuple(Spec(v.shape, s.dtype) for v, s in zip(value, node.dtype.specs, strict=True))

@@ -21,11 +21,7 @@ def execute(job: Job) -> Execution:
     """Run all the partitions of `job`."""
     partitions = job.layout.partitions
     tree: MergeTree[States] = MergeTree(len(partitions), job.program.merge)
-    workers = min(threads.available(), len(partitions)) if job.reads_ahead else 1
-    if workers > 1:
-        # Half the limit is left for results, and for the writer or whoever else consumes them.
-        room = job.options.memory_bytes // 2 // max(job.worker_bytes(), 1)
-        workers = max(min(workers, room), 1)
+    workers = job.most_workers(min(threads.available(), len(partitions))) if job.reads_ahead else 1
     with job.one_blas_thread(), closing(job.reader(partitions)) as reader:
         if job.has_scan:
             yield from _compute_in_order(job, reader, tree, workers)
@@ -77,11 +73,10 @@ def _compute_in_order(
 ) -> Iterator[Pieces]:
     """A Scan needs the blocks in order, so the workers only read ahead."""
     reads = (_read(job, reader, number) for number in range(len(job.layout.partitions)))
-    carry: dict[int, Any] = {}
     is_stored = any(source.is_stored for source in job.sources)
     with closing(_in_order(job, reads, workers if is_stored else 1)) as ordered:
         for number, group in itertools.groupby(ordered, key=lambda item: item[0]):
-            yield from _compute(job, (rows for _, rows in group), tree, number, carry)
+            yield from _compute(job, (rows for _, rows in group), tree, number, job.carry)
 
 
 def _in_order(

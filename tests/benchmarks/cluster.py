@@ -300,7 +300,7 @@ def main():
     parser.add_argument("--gigabytes", type=float, default=4, help="0 skips the comparisons")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--files", type=int, nargs="*", default=[1000, 10_000], help="batched")
-    parser.add_argument("--tasks", type=int, nargs="*", default=[1000], help="files, a task each")
+    parser.add_argument("--tasks", type=int, nargs="*", default=[1000, 10_000], help="unbatched")
     arguments = parser.parse_args()
     data, rows = arguments.data.resolve(), GROUP_ROWS * FILE_GROUPS
     if count := round(arguments.gigabytes * 1e9 / (rows * WIDTH * 4)):

@@ -1,6 +1,7 @@
 """Passes on a Dask cluster give the bits that threads give, within the same bounds."""
 
 import functools
+import multiprocessing
 import os
 import pickle
 import subprocess
@@ -325,6 +326,33 @@ def test_columns_that_are_no_tensors_pass_through(tmp_path):
     scanned = at.scan_parquet(tmp_path / "in.parquet")
     at.write_parquet(scanned.cache(), f"{tmp_path}/out/")
     assert at.read_parquet(f"{tmp_path}/out/").to_arrow().to_pylist() == table.to_pylist()
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_forked_child_computes_on_its_own_threads(docs):
+    cached = docs["embedding"].cache()
+
+    def child():
+        assert at.sum(docs["id"]).item() == sum(range(ROWS))
+        with pytest.raises(at.ClusterError, match="forked"):
+            cached.collect()
+
+    process = multiprocessing.get_context("fork").Process(target=child, daemon=True)
+    process.start()
+    process.join(30)
+    assert process.exitcode == 0
+
+
+def test_a_program_can_end_with_an_unfinished_iterator(client):
+    program = (
+        "import sys, distributed, arrowtensor as at;"
+        "at.set_options(executor=distributed.Client(sys.argv[1]), block_bytes=1024);"
+        "batches = at.Table({'x': at.arange(100_000).lazy() * 2}).batches(10); next(batches)"
+    )
+    subprocess.run(
+        [sys.executable, "-c", program, client.scheduler.address], check=True, timeout=60
+    )
+    eventually(lambda: not held_tasks(client))
 
 
 def test_dask_is_not_imported_without_an_executor():

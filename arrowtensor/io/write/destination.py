@@ -101,6 +101,11 @@ class Destination:
         self._staging = staging.staging_path(parent, self._token)
         self._cleanup = ExitStack()
 
+    @property
+    def schema(self) -> pa.Schema:
+        """The columns that every batch must have."""
+        return self._writer.schema
+
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_cleanup": ExitStack()}
 
@@ -145,7 +150,10 @@ class Destination:
             for number in range(max(by_number, default=0) + 1):
                 part = by_number.get(number)
                 if part is None or sizes.get(part.name) != part.size:
-                    raise self._error(f"part {number} is missing or cut short; nothing was changed")
+                    raise self._error(
+                        f"part {number} is missing or cut short; nothing was changed. On a "
+                        "cluster, write to a disk or object store that every worker shares"
+                    )
             ordered = [by_number[number] for number in range(len(by_number))]
             if self.is_folder:
                 self._commit_folder([part for part in ordered if part.rows] or ordered[:1])

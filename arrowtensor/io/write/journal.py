@@ -11,6 +11,7 @@ from dataclasses import asdict, dataclass, replace
 
 from ...memory.errors import FileError
 from ..discovery import INCOMPLETE_MARKER, data_files
+from ..listing import fetch_all
 from .staging import marker_path, staging_path
 from .storage import Storage
 
@@ -41,14 +42,21 @@ class Change:
     def finish(self, storage: Storage, folder: str) -> None:
         """Take the steps that remain. Old parts go only once every new one is in place."""
         staging, marker = staging_path(folder, self.token), marker_path(folder, self.token)
-        for staged, name in self.moves.items():
+
+        def move(staged: str) -> bool:
+            target = f"{folder}/{self.moves[staged]}"
             try:
-                storage.move(f"{staging}/{staged}", f"{folder}/{name}")
+                storage.move(f"{staging}/{staged}", target)
             except OSError:
                 if storage.kind(marker) is None:
-                    return  # Another writer has finished the whole change.
-                if storage.kind(f"{folder}/{name}") is None:
+                    return False
+                if storage.kind(target) is None:
                     raise
+            return True
+
+        # In a store a move is a copy, and a cluster may have written thousands of parts.
+        if not all(fetch_all(move, list(self.moves), storage.filesystem is not None)):
+            return  # Another writer has finished the whole change.
         if self.removals:
             storage.sync_folder(folder)
         for name in self.removals:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import bisect
 import itertools
+import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import suppress
@@ -16,7 +17,7 @@ from ...graph.shapes import Spec, is_known
 from ...graph.source import Meter, Source
 from ...memory import blocks
 from ...memory.buffers import Block
-from ...memory.errors import ClosedError
+from ...memory.errors import ClosedError, ClusterError
 from ...planner.partitions import Range
 from ...planner.passes import Gather, may_read_mapped
 from .feeding import rows_between
@@ -79,6 +80,7 @@ class Cached(Source):
         self._starts = [0, *itertools.accumulate(piece.rows for piece in pieces)]
         self.shape, self.dtype = (self._starts[-1], *node.shape[1:]), node.dtype
         self._nbytes = sum(piece.nbytes for piece in pieces)
+        self._pid = os.getpid()
         self._fetched: tuple[int, Any] = (-1, None)
 
     @property
@@ -116,6 +118,11 @@ class Cached(Source):
             yield from rows_between(outcome.stretches(piece.gather, first, piece.rows), start, stop)
 
     def _fetch(self, piece: Kept) -> Any:
+        if os.getpid() != self._pid:
+            raise ClusterError(
+                "cache: its rows are on a cluster, which a forked process cannot reach; "
+                "collect() it first, or write it to files and scan those"
+            )
         if piece.future.client.status not in ("closing", "closed"):
             with suppress(CancelledError):
                 return piece.future.result()

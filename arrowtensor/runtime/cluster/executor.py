@@ -131,7 +131,7 @@ class _Tasks:
         """Cancel the tasks in flight, and let go of the pass."""
         pending = [future for pair in self._pending for future in pair]
         self._pending.clear()
-        if pending:
+        if pending and self._client.status == "running":
             with suppress(Exception):  # a cluster that is gone must not hide the first error
                 self._client.cancel(pending)
                 self._client.run(worker.stop, self._token, self._patience, on_error="ignore")

@@ -10,6 +10,7 @@ from ...graph.source import Source
 from ..job import Job
 
 _LEAST_TASK_BLOCKS = 4  # on less, a task costs more to schedule than to run
+_ROW_GROUP_BYTES = 1 << 20  # opening a row group takes about as long as reading this much
 _MOST_TASK_BYTES = 256 << 20  # read by a task, and so about the largest part that it writes
 _MOST_MOVED_BYTES = 32 << 20  # passed between the driver and one task
 _TASKS_PER_THREAD = 4  # both in a pass, so that threads end together, and in flight
@@ -60,14 +61,15 @@ def schedule(job: Job, threads: int, moved_row_bytes: float) -> Schedule:
     partitions = job.layout.partitions
     rows = sum(stop - start for part in partitions for start, stop in part) / len(partitions)
     read, moved = rows * _widest_row(job), max(rows * moved_row_bytes, 1)
-    tasks = _TASKS_PER_THREAD * max(threads, 1)
+    # Tasks with a Scan run one after another, and each hands on its state, so few are best.
+    tasks = _TASKS_PER_THREAD * (1 if job.has_scan else max(threads, 1))
     budget = job.options.memory_bytes // 4  # the rest is for whoever consumes the results
 
-    least = 1 if _is_costly(job) else _LEAST_TASK_BLOCKS * job.options.block_size / read
+    work = read + _ROW_GROUP_BYTES * job.layout.row_groups / len(partitions)
+    least = 1 if _is_costly(job) else _LEAST_TASK_BLOCKS * job.options.block_size / work
     wanted = least if not job.reads_ahead else max(len(partitions) / tasks, least)
     most = min(_MOST_TASK_BYTES / read, min(_MOST_MOVED_BYTES, budget / tasks) / moved)
     size = 1 << int(math.log2(max(min(wanted, most), 1)))
     numbers = range(len(partitions))
     runs = [numbers[first : first + size] for first in numbers[::size]]
-    # A task that is done leaves its Fold states on its worker until the driver asks for them.
     return Schedule(runs, 1 if job.has_scan else max(int(budget / (size * moved)), 1))

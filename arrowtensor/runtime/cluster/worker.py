@@ -9,7 +9,7 @@ import pickle
 import threading
 import time
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
@@ -32,6 +32,8 @@ from .faults import Failure
 
 # Takes a task's number and the blocks of its one gather, and gives what goes to the driver.
 Consumer: TypeAlias = Callable[[int, Iterator[Block]], Any]
+
+_WRITER_BYTES = 1 << 27  # about what a consumer holds; under a low limit, a sixth of that limit
 
 _parcels: weakref.WeakSet[Parcel] = weakref.WeakSet()
 _parcels_lock = threading.Lock()
@@ -131,6 +133,8 @@ class Parcel:
         self._job: Job | None = None
         self._is_stopped = False
         self.running: list[Job] = []
+        self.float_errors: dict[str, Any] = {}  # the driver's `np.geterr()`
+        self.consumer: Consumer | None = None
         with _parcels_lock:
             _parcels.add(self)
 
@@ -165,7 +169,7 @@ class Parcel:
         finally:
             with self._lock:
                 self.running.remove(part)
-                self._lock.notify()
+                self._lock.notify_all()
 
     def stop(self) -> None:
         """End the running tasks at their next block. Nobody will look at what they give."""
@@ -194,11 +198,14 @@ def run_task(parcel: Parcel, order: Order, *caches: Outcome) -> Outcome:
         sources = job.sources
         part = job.part(order.run, pickle.loads(order.carry))
         outcome.cost = part.cost
+        most = part.most_workers(worker.state.nthreads)
+        if parcel.consumer is not None:
+            most = min(most, max(job.options.memory_bytes // 2 // _WRITER_BYTES, 2))
         with (
             options.override({**vars(job.options), "threads": 1}),
             np.errstate(**parcel.float_errors),
             _handing(order, caches),
-            parcel.admitted(part, part.most_workers(worker.state.nthreads)),
+            parcel.admitted(part, most),
             closing(_noting_states(part, outcome)) as execution,
         ):
             if parcel.consumer is None:
@@ -222,7 +229,7 @@ def _handing(order: Order, caches: Sequence[Outcome]) -> Iterator[None]:
         feeding.handed.reset(token)
 
 
-def _noting_states(part: Job, outcome: Outcome) -> Any:
+def _noting_states(part: Job, outcome: Outcome) -> Generator[Pieces, None, None]:
     states = yield from local.execute(part)
     outcome.states, outcome.carry = pickle.dumps(states), pickle.dumps(part.carry)
 
