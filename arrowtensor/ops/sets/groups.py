@@ -14,7 +14,7 @@ import numpy as np
 from ...graph.kinds import WHOLE, Fold, Kind
 from ...graph.node import Node
 from ...graph.op import Op
-from ...graph.shapes import UNKNOWN, Spec, common_length, known_size, require
+from ...graph.shapes import UNKNOWN, Spec, common_length, is_known, known_size, require
 from ...memory import dtypes
 from ...memory.buffers import Array, Block
 from ...memory.errors import ShapeError
@@ -65,6 +65,8 @@ def _aggregate(
     def split(node: Node) -> Kind:
         params, xs = dict(node.params), node.inputs[1:]
         size, equal_nan = params["size"], params.pop("equal_nan", True)
+        if not all(is_known(x.shape[1:]) for x in xs):
+            return WHOLE  # until the planner has found the shape of a row
         is_narrow = all(known_size(x.shape[1:]) <= NARROW_ROW for x in xs)
         if (size or 0) > _MANY_GROUPS and is_narrow and all(x.is_constant for x in node.inputs):
             return WHOLE  # blocks would share few groups, so merging would repeat all the work
