@@ -260,3 +260,9 @@ def test_a_lazy_tensor_exports_through_dlpack_whatever_copy_says():
     x = at.asarray([1.0])
     np.from_dlpack(x.lazy(), copy=False)[0] = 2
     assert x.tolist() == [1]
+
+
+@pytest.mark.parametrize("counts", [[2], [2, 0, 3]])
+def test_lazy_counts_along_an_inner_axis(stored, counts):
+    with at.options(block_bytes=32):
+        same(at.repeat(stored, at.asarray(counts).lazy(), axis=1), np.repeat(X, counts, 1))
