@@ -30,6 +30,6 @@ plugins:
           options:
             show_source: false
             show_bases: false
-            show_root_heading: true
+            show_root_toc_entry: false
             show_root_full_path: false
-            heading_level: 2
+            heading_level: 3

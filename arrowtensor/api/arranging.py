@@ -17,6 +17,17 @@ from ..memory.errors import ArgumentError, LazyError, ShapeError
 from ..ops.windows import PAD, WINDOWS
 from .manipulation import concat
 
+__all__ = [
+    "array_split",
+    "column_stack",
+    "hstack",
+    "pad",
+    "sliding_window_view",
+    "split",
+    "swapaxes",
+    "vstack",
+]
+
 _MOST_SECTIONS = 1 << 24
 
 

@@ -2,6 +2,8 @@
 
 import math
 
+__all__ = ["__array_api_version__", "e", "inf", "nan", "newaxis", "pi"]
+
 e = math.e
 inf = math.inf
 nan = math.nan

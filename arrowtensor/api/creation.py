@@ -22,6 +22,26 @@ from ..ops.manipulation import BROADCAST_TO, BROADCAST_WITH
 from ..ops.rearranging import TRIANGLE
 from .manipulation import broadcast_arrays
 
+__all__ = [
+    "arange",
+    "asarray",
+    "empty",
+    "empty_like",
+    "eye",
+    "from_dlpack",
+    "frombuffer",
+    "full",
+    "full_like",
+    "linspace",
+    "meshgrid",
+    "ones",
+    "ones_like",
+    "tril",
+    "triu",
+    "zeros",
+    "zeros_like",
+]
+
 ShapeLike = int | Sequence[int]
 
 

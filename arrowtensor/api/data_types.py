@@ -14,10 +14,62 @@ from ..memory import dtypes
 from ..memory.dtypes import DType
 from ..memory.errors import ArgumentError, DTypeError
 
+__all__ = [
+    "astype",
+    "can_cast",
+    "complex64",
+    "complex128",
+    "finfo",
+    "float16",
+    "float32",
+    "float64",
+    "iinfo",
+    "int8",
+    "int16",
+    "int32",
+    "int64",
+    "isdtype",
+    "result_type",
+    "uint8",
+    "uint16",
+    "uint32",
+    "uint64",
+]
+
+
+class _Float64:
+    """NumPy's float64 dtype, except that it does not equal None.
+
+    NumPy reads None as "the default dtype" even in a comparison, which misleads code written for
+    the standard that compares an optional dtype with `xp.float64`.
+    """
+
+    dtype = np.dtype(np.float64)  # NumPy takes any object that has this as a dtype
+
+    def __eq__(self, other: object) -> bool:
+        return other is not None and self.dtype == other
+
+    def __hash__(self) -> int:
+        return hash(self.dtype)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.dtype, name)
+
+    def __repr__(self) -> str:
+        return repr(self.dtype)
+
+    def __str__(self) -> str:
+        return str(self.dtype)
+
+    def __reduce__(self) -> str:
+        return "float64"
+
+
 bool_ = np.dtype(np.bool_)
 int8, int16, int32, int64 = (np.dtype(f"i{size}") for size in (1, 2, 4, 8))
 uint8, uint16, uint32, uint64 = (np.dtype(f"u{size}") for size in (1, 2, 4, 8))
-float16, float32, float64 = (np.dtype(f"f{size}") for size in (2, 4, 8))
+float16, float32 = np.dtype("f2"), np.dtype("f4")
+float64: DType = _Float64()
 complex64, complex128 = np.dtype("c8"), np.dtype("c16")
 
 _KINDS = {

@@ -19,6 +19,8 @@ from ..ops.manipulation import CONCAT
 from ..ops.nan_reductions import UNLESS
 from ..ops.reductions import inexact
 
+__all__ = ["average", "bincount", "corrcoef", "cov", "histogram", "histogram_bin_edges"]
+
 
 def _ones_like(x: Tensor, dtype: DType) -> Tensor:
     one = operand(np.ones((), dtype))

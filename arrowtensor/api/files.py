@@ -20,6 +20,16 @@ from ..memory.columns import RawColumn
 from ..memory.errors import DTypeError
 from ..memory.imports import import_arrow
 
+__all__ = [
+    "from_arrow",
+    "read_ipc",
+    "read_parquet",
+    "scan_ipc",
+    "scan_parquet",
+    "write_ipc",
+    "write_parquet",
+]
+
 Path = str | os.PathLike[str]
 Sources = Path | Sequence[Path]
 Mode = Literal["error", "overwrite", "append"]

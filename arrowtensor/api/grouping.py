@@ -17,6 +17,8 @@ from ..ops.sets import groups
 from ..ops.sets.tally import check_keys
 from .sets import unique
 
+__all__ = ["group_by"]
+
 
 class GroupBy:
     """Rows grouped by key. An aggregate of `x` has a row for each group, in the order of `keys`."""

@@ -9,6 +9,8 @@ from ..graph import shapes
 from ..memory import dtypes
 from ..ops.indexing import TAKE_ALONG
 
+__all__ = ["take", "take_along_axis"]
+
 
 def take(x: TensorLike, indices: TensorLike, /, axis: int | None = None) -> Tensor:
     """The slices of `x` at `indices` along `axis`. With `axis=None`, `x` is flattened first."""

@@ -11,6 +11,8 @@ from ..graph.shapes import MAX_RANK
 from ..memory.dtypes import NUMERIC_DTYPES, DType
 from .data_types import complex128, float16, float64, int64, isdtype
 
+__all__ = ["__array_namespace_info__"]
+
 
 class Info:
     """The capabilities, devices and dtypes of the library."""

@@ -16,6 +16,8 @@ from ..ops import learning as ops
 from ..ops.elementwise import OPS, SELECT
 from ..ops.reductions import inexact
 
+__all__ = ["cdist", "log_softmax", "logsumexp", "normalize", "one_hot", "softmax"]
+
 
 def logsumexp(x: TensorLike, /, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
     """`log(sum(exp(x)))` along `axis`, in one pass and without overflow."""

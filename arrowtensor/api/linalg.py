@@ -17,8 +17,7 @@ from ..graph.op import Op
 from ..memory import dtypes
 from ..memory.dtypes import DType
 from ..memory.errors import ArgumentError, ShapeError
-from ..ops import linalg as ops
-from ..ops import norms
+from ..ops import linalg as ops, norms
 from ..ops.contractions import VECDOT, computing_dtype
 from ..ops.linalg import LinAlgError
 from ..ops.reductions import inexact

@@ -14,6 +14,8 @@ from ..memory.errors import ArgumentError, AxisError
 from ..ops.contractions import TENSORDOT, VECDOT
 from .manipulation import moveaxis
 
+__all__ = ["matmul", "matrix_transpose", "tensordot", "vecdot"]
+
 
 def matmul(x1: TensorLike, x2: TensorLike, /) -> Tensor:
     """The matrix product `x1 @ x2`. Axes before the last two broadcast."""

@@ -18,6 +18,24 @@ from ..memory.errors import ArgumentError, ShapeError
 from ..ops.manipulation import BROADCAST_TO, BROADCAST_WITH, CONCAT, STACK
 from ..ops.rearranging import REPEAT, REPEAT_EACH, ROLL, TILE, checked_counts
 
+__all__ = [
+    "broadcast_arrays",
+    "broadcast_shapes",
+    "broadcast_to",
+    "concat",
+    "expand_dims",
+    "flip",
+    "moveaxis",
+    "permute_dims",
+    "repeat",
+    "reshape",
+    "roll",
+    "squeeze",
+    "stack",
+    "tile",
+    "unstack",
+]
+
 _LITERAL_BYTES = 1 << 16
 
 

@@ -16,6 +16,8 @@ from ..memory.errors import ArgumentError, DTypeError
 from ..ops.mapping import MAP_BATCHES
 from ..runtime import run
 
+__all__ = ["map_batches"]
+
 
 def map_batches(
     fn: Callable[..., Any],

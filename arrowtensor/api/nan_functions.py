@@ -14,9 +14,24 @@ from ..graph.op import Op
 from ..memory import dtypes
 from ..memory.dtypes import DType
 from ..memory.errors import ArgumentError
-from ..ops import nan_reductions as nans
-from ..ops import reductions
+from ..ops import nan_reductions as nans, reductions
 from ..ops.elementwise import SELECT
+
+__all__ = [
+    "allclose",
+    "array_equal",
+    "isclose",
+    "nan_to_num",
+    "nanargmax",
+    "nanargmin",
+    "nanmax",
+    "nanmean",
+    "nanmin",
+    "nanprod",
+    "nanstd",
+    "nansum",
+    "nanvar",
+]
 
 
 def _reduce(

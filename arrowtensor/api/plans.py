@@ -14,6 +14,8 @@ from ..memory import options as settings
 from ..planner import explain as explaining
 from ..runtime.profile import Profile
 
+__all__ = ["collect", "compile", "explain", "options", "profile", "set_options"]
+
 P = ParamSpec("P")
 R = TypeVar("R")
 Results = TypeVarTuple("Results")

@@ -15,6 +15,8 @@ from ..graph import shapes
 from ..memory.errors import ArgumentError, ShapeError
 from ..ops.einsum import EINSUM
 
+__all__ = ["dot", "einsum"]
+
 _TERM = re.compile(r"[a-zA-Z]*(\.\.\.)?[a-zA-Z]*")
 
 

@@ -16,6 +16,8 @@ from ..ops.quantiles import METHODS
 from ..ops.radix_select import QUANTILE, in_passes
 from ..ops.reductions import inexact
 
+__all__ = ["median", "nanmedian", "nanpercentile", "nanquantile", "percentile", "quantile"]
+
 
 def _fractions(function: str, q: Any) -> Any:
     if type(q) is Tensor and q.is_lazy:

@@ -15,6 +15,17 @@ from ..ops.elementwise import SELECT
 from ..ops.sorting import SEARCH_SORTED
 from ..ops.top_k import TOP_K
 
+__all__ = [
+    "argmax",
+    "argmin",
+    "argwhere",
+    "count_nonzero",
+    "nonzero",
+    "searchsorted",
+    "top_k",
+    "where",
+]
+
 
 class TopK(NamedTuple):
     """The result of `top_k`."""

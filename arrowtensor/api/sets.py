@@ -26,6 +26,17 @@ from ..ops.sets.unique import (
     UNIQUE,
 )
 
+__all__ = [
+    "first_occurrence",
+    "isin",
+    "unique",
+    "unique_all",
+    "unique_counts",
+    "unique_inverse",
+    "unique_values",
+    "unique_with_counts",
+]
+
 _INT32 = np.dtype(np.int32)
 _WIDE_ROW_BYTES = 128  # from here on, reading twice is better than keeping every distinct row
 

@@ -9,6 +9,8 @@ from ..graph import shapes
 from ..graph.op import Op
 from ..ops.sorting import ARGSORT, SORT
 
+__all__ = ["argsort", "sort"]
+
 
 def _sorted(op: Op, x: Tensor, axis: int | None, descending: bool, stable: bool) -> Tensor:
     if axis is None:

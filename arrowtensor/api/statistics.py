@@ -15,6 +15,20 @@ from ..memory.errors import ArgumentError, DTypeError
 from ..ops.cumulative import CUMULATIVE_PROD, CUMULATIVE_SUM
 from ..ops.reductions import total_dtype
 
+__all__ = [
+    "all",
+    "any",
+    "cumulative_prod",
+    "cumulative_sum",
+    "max",
+    "mean",
+    "min",
+    "prod",
+    "std",
+    "sum",
+    "var",
+]
+
 
 def sum(
     x: TensorLike, /, *, axis: Axis = None, dtype: DType = None, keepdims: bool = False

@@ -11,6 +11,8 @@ from ..memory.errors import ArgumentError
 from ..ops.elementwise import OPS
 from .manipulation import broadcast_arrays, broadcast_to, concat
 
+__all__ = ["diff"]
+
 
 def _edge(value: TensorLike, x: Tensor, axis: int) -> Tensor:
     """What to join to `x`. A scalar stands for one slice."""

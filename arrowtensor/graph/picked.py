@@ -23,7 +23,8 @@ class Picked(Source):
 
     def __init__(self, base: Source, rows: range | Array) -> None:
         if isinstance(base, Picked):
-            base, rows = base.base, _compose(base.rows, rows)
+            rows = _compose(base.rows, rows)
+            base = base.base
         self.base, self.rows = base, rows
         self.shape, self.dtype = (len(rows), *base.shape[1:]), base.dtype
         self.label = f"{len(rows):,} of the {base.shape[0]:,} rows of {base.label}"

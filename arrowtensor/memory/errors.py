@@ -1,5 +1,25 @@
 """The errors that the library raises. Each is also the builtin that NumPy users would catch."""
 
+__all__ = [
+    "ArgumentError",
+    "ArrowTensorError",
+    "AxisError",
+    "BoundsError",
+    "ClosedError",
+    "ClusterError",
+    "ColumnError",
+    "DTypeError",
+    "ExistsError",
+    "ExtraError",
+    "FileError",
+    "LazyError",
+    "MemoryLimitError",
+    "NullError",
+    "RangeError",
+    "ShapeError",
+    "ZeroWeightError",
+]
+
 
 class ArrowTensorError(Exception):
     """The base of every error that arrowtensor raises on purpose."""

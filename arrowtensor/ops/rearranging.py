@@ -100,7 +100,8 @@ def _infer_repeat_each(x: Any, counts: Any, axis: int) -> Spec:
             f"repeat: got {counts.shape[0]} counts, needs one, or one for each of the "
             f"{x.shape[axis]} places along axis {axis}"
         )
-    length, values = UNKNOWN, getattr(counts, "value", None)
+    length: Any = UNKNOWN
+    values = getattr(counts, "value", None)
     if axis and values is not None:  # blocks need rows of a known width
         total = int(checked_counts(values).sum())
         length = product([x.shape[axis], total]) if len(values) == 1 else total

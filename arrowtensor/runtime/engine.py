@@ -49,10 +49,10 @@ class Engine:
                 stack.enter_context(closing(_gatherer(job, g, budget))) for g in plan.gathers
             ]
             job.targets = [gatherer.target for gatherer in gatherers]
+            pairs = list(zip(plan.gathers, gatherers, strict=True))
+            job.placers = {g.node.source: each.dense.place for g, each in pairs if each.dense}
             states = _drain(stack.enter_context(closing(self.execute(job))), job, gatherers)
-            values = {
-                g.result: each.finish() for g, each in zip(plan.gathers, gatherers, strict=True)
-            }
+            values = {gather.result: gatherer.finish() for gather, gatherer in pairs}
         for fold, state in zip(plan.folds, states, strict=True):
             values[fold] = _finish(fold, state)
         return {node: _computed(node, value) for node, value in values.items()}

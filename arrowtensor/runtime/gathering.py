@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+import threading
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from ..graph.shapes import known_size
 from ..memory import blocks, dtypes
 from ..memory.buffers import Array, Block, allocate
 from ..memory.columns import RawColumn
+from ..memory.columns.raw import Chunk
 from ..memory.options import Options
 from ..planner.limits import too_large
 from ..planner.passes import Gather
@@ -34,20 +35,21 @@ class Budget:
         return False
 
 
-class _DenseRows:
+class DenseRows:
     """Moves a raw column's dense chunks into one array, so that it decodes with no second copy."""
 
     def __init__(self, count: int, most_bytes: int) -> None:
         self._count, self._most_bytes = count, most_bytes
         self._array: Array | None = None
+        self._lock = threading.Lock()
 
     def place(self, piece: RawColumn, start: int) -> RawColumn:
-        """The same rows, which begin at row `start` of the column."""
+        """The same rows, which begin at row `start` of the column. Any thread may call it."""
         chunks = []
         for chunk in piece.chunks:
             stop = start + chunk.size
             # Rows that were picked from a file list their origins, and stay as they are.
-            array = None if np.ndim(chunk.rows) else self._array_for(chunk.values, start)
+            array = None if np.ndim(chunk.rows) else self._array_for(chunk)
             if array is not None:
                 array[start:stop] = chunk.values
                 first_row = chunk.rows + chunk.start - start
@@ -56,16 +58,15 @@ class _DenseRows:
             start = stop
         return RawColumn.from_chunks(chunks, piece.dtype)
 
-    def _array_for(self, values: Any, start: int) -> Array | None:
-        if type(values) is not np.ndarray or len(values) == self._count:
-            return None
-        if not start and values[:1].nbytes * self._count <= self._most_bytes:
-            self._array = allocate((self._count, *values.shape[1:]), values.dtype)
+    def _array_for(self, chunk: Chunk) -> Array | None:
+        base = chunk.base
+        if type(base) is not np.ndarray or len(base) == self._count:
+            return None  # it is not dense, or has its place already
+        with self._lock:
+            if self._array is None and base[:1].nbytes * self._count <= self._most_bytes:
+                self._array = allocate((self._count, *base.shape[1:]), base.dtype)
         array = self._array
-        fits = array is not None and (array.shape[1:], array.dtype) == (
-            values.shape[1:],
-            values.dtype,
-        )
+        fits = array is not None and array.shape[1:] == base.shape[1:] and array.dtype == base.dtype
         return array if fits else None
 
 
@@ -82,10 +83,10 @@ class Gatherer:
         is_placed = gather.is_aligned and blocks.is_fixed_width(node.dtype)
         if is_placed and budget.fits(node.nbytes, gather):
             self.target = allocate(node.shape, dtypes.storage_dtype(node.dtype))
-        self._dense: _DenseRows | None = None
+        self.dense: DenseRows | None = None
         self._is_mapped = False
         if gather.is_aligned and not gather.may_spill and node.source and node.dtype.kind == "V":
-            self._dense = _DenseRows(node.shape[0], budget.options.memory_bytes)
+            self.dense = DenseRows(node.shape[0], budget.options.memory_bytes)
             self._is_mapped = node.source.is_mapped
 
     @property
@@ -113,8 +114,8 @@ class Gatherer:
                 self._spill.append(part)
                 self._budget.held -= part.nbytes
             self._parts = []
-        if self._dense is not None:
-            piece = self._dense.place(piece, first)
+        if self.dense is not None:
+            piece = self.dense.place(piece, first)
         (self._parts if self._spill is None else self._spill).append(piece)
 
     def finish(self) -> Block:

@@ -10,6 +10,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Generic, TypeAlias, TypeVar
 
 from ..graph.kinds import Scan
+from ..graph.source import Source
 from ..memory.buffers import Array, Block
 from ..memory.options import Options
 from ..planner.partitions import Layout, Partition, lay_out, sources_of
@@ -41,6 +42,8 @@ class Job:
         self.has_scan = any(isinstance(node.kind, Scan) for node in nodes)
         self._uses_blas = any(node.op.uses_blas for node in nodes)
         self.targets: list[Array | None] = [None] * len(plan.gathers)
+        # By Source: what each of its blocks goes through as soon as it is read.
+        self.placers: dict[Source, Callable[[Block, int], Block]] = {}
         self.on_rows: Callable[[int], None] = lambda count: None  # called as rows are done
         # Where the first rows may be all that is needed, reading ahead is a waste.
         self.reads_ahead = bool(plan.folds) or any(g.rows.stop is None for g in plan.gathers)
@@ -78,11 +81,14 @@ class Job:
         return self.program.run(self._watched(rows), states, carry, self.targets, seconds)
 
     def _watched(self, rows: Iterable[Rows]) -> Iterator[Rows]:
-        for block in rows:
+        for start, read in rows:
             if self.is_stopped:
                 return
-            yield block
-            self.on_rows(len(block[1][0]))
+            for number, source in enumerate(self.sources if self.placers else ()):
+                if place := self.placers.get(source):
+                    read[number] = place(read[number], start)
+            yield start, read
+            self.on_rows(len(read[0]))
 
     def one_blas_thread(self) -> AbstractContextManager[None]:
         """Hold this while computing, so that the bits do not depend on the number of cores."""

@@ -8,12 +8,8 @@ from pathlib import Path
 
 import psutil
 
-from . import arithmetic, files, larger_than_memory, layouts, overhead, scaling, sets, sweep
+from . import files, in_memory, larger_than_memory, layouts, overhead, scaling, sets, sweep
 from .harness import compare
-
-
-def in_memory(scale):
-    return arithmetic.jobs(scale) + sets.jobs(scale)
 
 
 def _comparison(list_jobs, *names):
@@ -26,7 +22,7 @@ def _comparison(list_jobs, *names):
 
 GROUPS = {
     "files": _comparison(files.jobs, "data", "scale"),
-    "memory": _comparison(in_memory, "scale"),
+    "memory": _comparison(in_memory.jobs, "scale"),
     "main": _comparison(files.main_jobs, "data", "scale"),
     "overhead": lambda args: overhead.run(args.scale),
     "layouts": _comparison(layouts.jobs, "data", "scale"),

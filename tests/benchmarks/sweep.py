@@ -12,8 +12,8 @@ import arrowtensor as at
 
 from .harness import milliseconds, table
 
-# `x` and `y` are float32 matrices, `v` a vector, `i` and `j` integer matrices, `k` a vector of small
-# integers, `m` a mask, `w` a square matrix, and `b` a batch of positive definite ones.
+# `x` and `y` are float32 matrices, `v` a vector, `i` and `j` integer matrices, `k` a vector of
+# small integers, `m` a mask, `w` a square matrix, and `b` a batch of positive definite ones.
 _CALLS = """
 arange(size); empty(size); zeros(size); ones(size); full(size, 2.5); eye(side); linspace(0, 1, size)
 empty_like(x); zeros_like(x); ones_like(x); full_like(x, 2); meshgrid(edge, edge); tril(x); triu(x)
@@ -26,12 +26,14 @@ repeat(x, 2, axis=0); reshape(x, (-1,)); roll(x, 3, axis=0); squeeze(x[:, None],
 stack([x, y]); tile(x, (1, 2)); unstack(x.T[:4]); swapaxes(x, 0, 1); split(x, 2); array_split(x, 3)
 hstack([x, y]); vstack([x, y]); column_stack([v, v]); pad(x, 1); sliding_window_view(v, 4)
 argwhere(m); nonzero(m); where(m, x, y); count_nonzero(m); searchsorted(edge, v); isin(k, edge)
-unique_all(k); unique_counts(k); unique_inverse(k); unique_values(k); sort(x); argsort(x, stable=True)
+unique_all(k); unique_counts(k); unique_inverse(k); unique_values(k)
+sort(x); argsort(x, stable=True)
 cumulative_sum(x, axis=0); cumulative_prod(x, axis=1); diff(x, axis=0); cov(x, rowvar=False)
 corrcoef(x, rowvar=False); histogram(v); histogram_bin_edges(v); bincount(k); average(x, 0, x[:, 0])
 isclose(x, y); allclose(x, y); array_equal(x, y); nan_to_num(x)
 quantile(x, 0.3, axis=0); percentile(v, 30); nanquantile(v, 0.3); nanpercentile(v, 30)
-linalg.cholesky(b); linalg.det(b); linalg.eig(b[::16]); linalg.eigh(b[::16]); linalg.eigvals(b[::16])
+linalg.cholesky(b); linalg.det(b); linalg.eig(b[::16]); linalg.eigh(b[::16])
+linalg.eigvals(b[::16])
 linalg.eigvalsh(b[::16]); linalg.inv(b); linalg.matrix_power(b, 3); linalg.matrix_rank(b[::16])
 linalg.pinv(b[::16]); linalg.qr(b[::16]); linalg.slogdet(b); linalg.solve(b, b); linalg.svd(b[::16])
 linalg.svdvals(b[::16]); linalg.trace(b); linalg.diagonal(b); linalg.matrix_norm(b); linalg.norm(x)
@@ -156,16 +158,15 @@ def run(scale, only):
         ratio = statistics.geometric_mean([row.numpy / getattr(row, mode) for row in timed] or [1])
         cost = statistics.median(getattr(row, mode) for row in small.values())
         print(
-            f"\n{mode.capitalize()}: geometric mean {ratio:.2f}x NumPy on the large input; median {cost * 1e6:.0f} µs a call on the small one."
+            f"\n{mode.capitalize()}: geometric mean {ratio:.2f}x NumPy on the large input;",
+            f"median {cost * 1e6:.0f} µs a call on the small one.",
         )
     numpy = statistics.median(row.numpy for row in small.values())
     print(
         f"\nNumPy's median on the small input: {numpy * 1e6:.1f} µs. {len(large)} calls in all;",
         end=" ",
     )
-    print(
-        f"{len(timed)} take NumPy over 1 ms on the large input, and {below} of those are below 0.9x."
-    )
+    print(f"{len(timed)} take NumPy over 1 ms on the large input, and {below} are below 0.9x.")
     quick = sorted(
         (row for row in large if row.numpy <= 1e-3), key=lambda r: small[r.text].eager / r.eager
     )

@@ -7,8 +7,7 @@ import pickle
 
 import numpy as np
 import pyarrow as pa
-from hypothesis import settings
-from hypothesis import strategies as st
+from hypothesis import settings, strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
 import arrowtensor as at

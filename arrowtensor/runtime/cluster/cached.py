@@ -43,7 +43,7 @@ class Kept:
 class Keeper:
     """Stands in for a Gatherer, and collects where the rows are."""
 
-    target = None
+    target = dense = None
     is_full = False
 
     def __init__(self, gather: Gather) -> None:

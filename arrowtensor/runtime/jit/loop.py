@@ -105,7 +105,7 @@ class Loop:
                 arguments.append(np.asarray(block).astype(dtype).reshape(())[()])
             else:
                 block = np.broadcast_to(block, (1, *self._row_shape)) if form == "j" else block
-                arguments.append(np.require(block, requirements="CA").reshape(shapes[form]))
+                arguments.append(np.require(block, requirements=["C", "A"]).reshape(shapes[form]))
         if out is not None:
             result = (
                 out

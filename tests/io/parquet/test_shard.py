@@ -15,8 +15,7 @@ import pyarrow as pa
 import pyarrow.fs
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from arrowtensor.graph.source import Meter
 from arrowtensor.io.parquet.chunk import DENSE_BATCH_BYTES

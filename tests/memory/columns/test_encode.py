@@ -83,7 +83,7 @@ def test_types_are_those_that_users_would_write():
     assert encode(values, values.dtype).type == pa.fixed_shape_tensor(pa.float32(), (3, 4))
 
 
-@pytest.mark.parametrize("dtype", map(np.dtype, ["f4", "c8"]), ids=str)
+@pytest.mark.parametrize("dtype", [np.dtype("f4"), np.dtype("c8")], ids=str)
 def test_contiguous_numbers_are_not_copied_and_others_go_in_c_order(dtype):
     values = block_of(dtype, (2, 3, 4))
     assert encode(values, dtype).buffers()[-1].address == values.ctypes.data

@@ -10,8 +10,8 @@ import numpy as np
 from ..frontend.conversion import operand
 from ..frontend.numpy_protocols import DIRECT, TRANSLATED
 from ..frontend.tensor import Tensor
-from . import _numpy_spellings as spelled
 from . import (
+    _numpy_spellings as spelled,
     arranging,
     creation,
     data_types,
