@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 
-from . import files, in_memory, larger_than_memory, layouts, overhead, scaling, sets, sweep
+from . import files, in_memory, larger_than_memory, layouts, overhead, scaling, sweep
 from .harness import compare
 
 

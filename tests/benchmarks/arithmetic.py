@@ -14,7 +14,7 @@ def _normal(count, *shape):
 
 def _formula(name, formula, text, inputs, *, compiles=True):
     """A job for `formula(xp, *arrays)`. `text` is the same for the peers that take a string."""
-    job = Job(name, inputs)
+    job = Job(name, inputs, tolerance=1e-2)  # some peers sum in float32
 
     @job.contender(OURS)
     def _(*arrays):
