@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import TypeAlias
 
-from ..memory.buffers import Block
+from ..memory.buffers import Array, Block
 from ..memory.dtypes import DType
+
+# For a batch's first row, shape and dtype: the memory where it belongs in the end, or None.
+Landing: TypeAlias = Callable[[int, tuple[int, ...], DType], Array | None]
 
 
 @dataclass
@@ -51,6 +55,10 @@ class Source(ABC):
     def row_bytes(self) -> float:
         """About how much memory a decoded row takes."""
         return math.prod(self.shape[1:]) * self.dtype.itemsize
+
+    def landing_in(self, landing: Landing) -> Source:
+        """These rows, read straight into the memory that `landing` gives where that is possible."""
+        return self
 
     def zones(self) -> Sequence[int] | None:
         """Where row groups begin, strictly rising from 0, then the length. None if it has none."""

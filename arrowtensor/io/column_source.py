@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ..graph.source import Meter, Source
+from ..graph.source import Landing, Meter, Source
 from ..memory.buffers import Array
 from ..memory.columns import RawColumn, RawType, null_rows
 from ..memory.columns.arrays import from_block, plain_type, take
@@ -36,12 +36,14 @@ class _Piece(NamedTuple):
     first_row: int
     start: int
     stop: int
+    origin: int  # the group's first row in the dataset
 
 
 class ColumnSource(Source):
     """A top-level column, a member of a struct, or a hive key. Files that lack it give nulls."""
 
     is_stored = True
+    _landing: Landing | None = None
 
     def __init__(self, dataset: Dataset, path: tuple[str, ...], itemsize: int = 0) -> None:
         self.dataset, self.path = dataset, path
@@ -69,6 +71,11 @@ class ColumnSource(Source):
         """A member of this struct column. Only that member is read."""
         return self.dataset.column((*self.path, name))
 
+    def landing_in(self, landing: Landing) -> ColumnSource:
+        source = object.__new__(type(self))
+        vars(source).update(vars(self), _landing=landing)
+        return source
+
     def _measure(self, type_: pa.DataType) -> int:
         """The bytes of a row: from its type if that tells, else from a sample of row groups."""
         if has_fixed_size(type_):
@@ -90,7 +97,8 @@ class ColumnSource(Source):
         if start < stop:
             for zone in range(bisect_right(zones, start) - 1, bisect_left(zones, stop)):
                 first, last = max(start, zones[zone]), min(stop, zones[zone + 1])
-                yield _Piece(*self.dataset.groups[zone], first - zones[zone], last - zones[zone])
+                origin = zones[zone]
+                yield _Piece(*self.dataset.groups[zone], first - origin, last - origin, origin)
 
     def read(self, start: int, stop: int, meter: Meter) -> Iterator[RawColumn]:
         self.dtype.raise_conflict()
@@ -99,11 +107,19 @@ class ColumnSource(Source):
             yield from read(list(pieces), meter)
 
     def _read_stored(self, pieces: list[_Piece], meter: Meter) -> Iterator[RawColumn]:
-        for number, group, first_row, start, stop in pieces:
+        for number, group, first_row, start, stop, origin in pieces:
             row = first_row + start
-            for values in self.dataset.shards[number].read(self.path, group, start, stop, meter):
+            shard, landing = self.dataset.shards[number], self._landing_for(number, origin)
+            for values in shard.read(self.path, group, start, stop, meter, landing):
                 yield self._converted(self._raw(values, number, row), number)
                 row += len(values)
+
+    def _landing_for(self, shard: int, origin: int) -> Landing | None:
+        """The landing for rows counted from `origin`, unless they have yet to be converted."""
+        landing = self._landing
+        if landing is None or self._stored_type(shard) != self.dtype:
+            return None
+        return lambda row, shape, dtype: landing(origin + row, shape, dtype)
 
     def _read_constant(self, pieces: list[_Piece], meter: Meter) -> Iterator[RawColumn]:
         for piece in pieces:

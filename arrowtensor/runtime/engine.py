@@ -50,7 +50,8 @@ class Engine:
             ]
             job.targets = [gatherer.target for gatherer in gatherers]
             pairs = list(zip(plan.gathers, gatherers, strict=True))
-            job.placers = {g.node.source: each.dense.place for g, each in pairs if each.dense}
+            for landing in filter(None, (gatherer.landing() for gatherer in gatherers)):
+                job.land(*landing)
             states = _drain(stack.enter_context(closing(self.execute(job))), job, gatherers)
             values = {gather.result: gatherer.finish() for gather, gatherer in pairs}
         for fold, state in zip(plan.folds, states, strict=True):

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 import threading
 
 import numpy as np
 
+from ..graph.node import Node
 from ..graph.shapes import known_size
+from ..graph.source import Landing
 from ..memory import blocks, dtypes
 from ..memory.buffers import Array, Block, allocate
 from ..memory.columns import RawColumn
-from ..memory.columns.raw import Chunk
 from ..memory.options import Options
 from ..planner.limits import too_large
 from ..planner.passes import Gather
@@ -35,39 +37,47 @@ class Budget:
         return False
 
 
-class DenseRows:
-    """Moves a raw column's dense chunks into one array, so that it decodes with no second copy."""
+class _DenseRows:
+    """Keeps a raw column's dense chunks in one array, so that it decodes with no second copy."""
 
     def __init__(self, count: int, most_bytes: int) -> None:
         self._count, self._most_bytes = count, most_bytes
         self._array: Array | None = None
         self._lock = threading.Lock()
 
+    def rows(self, start: int, shape: tuple[int, ...], dtype: dtypes.DType) -> Array | None:
+        """Where a batch belongs, if it is like the first one. Any thread may ask."""
+        whole = (self._count, *shape[1:])
+        with self._lock:
+            if self._array is None and known_size(whole) * dtype.itemsize <= self._most_bytes:
+                self._array = allocate(whole, dtype)
+        return _rows_of(self._array, start, shape, dtype)
+
     def place(self, piece: RawColumn, start: int) -> RawColumn:
-        """The same rows, which begin at row `start` of the column. Any thread may call it."""
+        """The same rows, which begin at row `start` of the column."""
         chunks = []
         for chunk in piece.chunks:
-            stop = start + chunk.size
+            values, stop = chunk.values, start + chunk.size
             # Rows that were picked from a file list their origins, and stay as they are.
-            array = None if np.ndim(chunk.rows) else self._array_for(chunk)
-            if array is not None:
-                array[start:stop] = chunk.values
+            is_dense = type(values) is np.ndarray and not np.ndim(chunk.rows)
+            is_alone = self._array is None and chunk.size == self._count
+            place = (
+                self.rows(start, values.shape, values.dtype) if is_dense and not is_alone else None
+            )
+            if place is not None:
+                np.copyto(place, values)  # which is free if the reader put them there
                 first_row = chunk.rows + chunk.start - start
-                chunk = chunk._replace(base=array, start=start, stop=stop, rows=first_row)
+                chunk = chunk._replace(base=self._array, start=start, stop=stop, rows=first_row)
             chunks.append(chunk)
             start = stop
         return RawColumn.from_chunks(chunks, piece.dtype)
 
-    def _array_for(self, chunk: Chunk) -> Array | None:
-        base = chunk.base
-        if type(base) is not np.ndarray or len(base) == self._count:
-            return None  # it is not dense, or has its place already
-        with self._lock:
-            if self._array is None and base[:1].nbytes * self._count <= self._most_bytes:
-                self._array = allocate((self._count, *base.shape[1:]), base.dtype)
-        array = self._array
-        fits = array is not None and array.shape[1:] == base.shape[1:] and array.dtype == base.dtype
-        return array if fits else None
+
+def _rows_of(
+    array: Array | None, start: int, shape: tuple[int, ...], dtype: dtypes.DType
+) -> Array | None:
+    fits = array is not None and array.shape[1:] == shape[1:] and array.dtype == dtype
+    return array[start : start + shape[0]] if array is not None and fits else None
 
 
 class Gatherer:
@@ -83,11 +93,21 @@ class Gatherer:
         is_placed = gather.is_aligned and blocks.is_fixed_width(node.dtype)
         if is_placed and budget.fits(node.nbytes, gather):
             self.target = allocate(node.shape, dtypes.storage_dtype(node.dtype))
-        self.dense: DenseRows | None = None
+        self._dense: _DenseRows | None = None
         self._is_mapped = False
         if gather.is_aligned and not gather.may_spill and node.source and node.dtype.kind == "V":
-            self.dense = DenseRows(node.shape[0], budget.options.memory_bytes)
+            self._dense = _DenseRows(node.shape[0], budget.options.memory_bytes)
             self._is_mapped = node.source.is_mapped
+
+    def landing(self) -> tuple[Node, Landing] | None:
+        """The leaf whose dense batches can be read straight into the result, and where they go."""
+        node = self._gather.node
+        if self._dense is not None:
+            return node, self._dense.rows
+        if self.target is not None and node.op.is_view and not node.inputs[0].inputs:
+            # Where the view is not the batch itself, storing it is a copy onto the same rows.
+            return node.inputs[0], functools.partial(_rows_of, self.target)
+        return None
 
     @property
     def is_full(self) -> bool:
@@ -114,8 +134,8 @@ class Gatherer:
                 self._spill.append(part)
                 self._budget.held -= part.nbytes
             self._parts = []
-        if self.dense is not None:
-            piece = self.dense.place(piece, first)
+        if self._dense is not None:
+            piece = self._dense.place(piece, first)
         (self._parts if self._spill is None else self._spill).append(piece)
 
     def finish(self) -> Block:

@@ -5,12 +5,14 @@ from __future__ import annotations
 import copy
 import dataclasses
 import threading
+from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Generic, TypeAlias, TypeVar
 
 from ..graph.kinds import Scan
-from ..graph.source import Source
+from ..graph.node import Node
+from ..graph.source import Landing
 from ..memory.buffers import Array, Block
 from ..memory.options import Options
 from ..planner.partitions import Layout, Partition, lay_out, sources_of
@@ -39,11 +41,11 @@ class Job:
         self.sources = sources_of(nodes)
         self.layout = layout or lay_out(plan, nodes, options)
         self.program = Program(plan, nodes, find_loops(plan, nodes, options))
+        self._uses = Counter([*plan.sinks, *(each for node in nodes for each in node.inputs)])
+        self._leaves = {leaf: n for n, leaf in enumerate(x for x in nodes if not x.inputs)}
         self.has_scan = any(isinstance(node.kind, Scan) for node in nodes)
         self._uses_blas = any(node.op.uses_blas for node in nodes)
         self.targets: list[Array | None] = [None] * len(plan.gathers)
-        # By Source: what each of its blocks goes through as soon as it is read.
-        self.placers: dict[Source, Callable[[Block, int], Block]] = {}
         self.on_rows: Callable[[int], None] = lambda count: None  # called as rows are done
         # Where the first rows may be all that is needed, reading ahead is a waste.
         self.reads_ahead = bool(plan.folds) or any(g.rows.stop is None for g in plan.gathers)
@@ -58,6 +60,11 @@ class Job:
         part.layout = dataclasses.replace(self.layout, partitions=partitions)
         part.carry, part.cost = carry, Cost()
         return part
+
+    def land(self, leaf: Node, landing: Landing) -> None:
+        """Have a leaf read into a result's memory, unless anything else in the pass uses it."""
+        if self._uses[leaf] == 1:
+            self.sources[self._leaves[leaf]] = leaf.source.landing_in(landing)
 
     def new_states(self) -> States:
         """The Folds' states before any row."""
@@ -84,9 +91,6 @@ class Job:
         for start, read in rows:
             if self.is_stopped:
                 return
-            for number, source in enumerate(self.sources if self.placers else ()):
-                if place := self.placers.get(source):
-                    read[number] = place(read[number], start)
             yield start, read
             self.on_rows(len(read[0]))
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from ...graph.source import Landing
 from ...memory.buffers import Array, allocate
 from . import levels
 from .chunk import DENSE_BATCH_BYTES, Chunk, Unsuited
@@ -16,10 +17,16 @@ from .values import Piece, Queue, Values
 
 
 def read_dense(
-    chunk: Chunk, ranges: Ranges, first: Entry, last: Entry, start: int, stop: int
+    chunk: Chunk,
+    ranges: Ranges,
+    first: Entry,
+    last: Entry,
+    start: int,
+    stop: int,
+    landing: Landing | None,
 ) -> Iterator[Array]:
     """Rows `start` to `stop`. Raises Unsuited, after only proved rows, if a proof fails."""
-    return _DenseScan(chunk, ranges, first, last).read(start, stop)
+    return _DenseScan(chunk, ranges, first, last).read(start, stop, landing)
 
 
 class _DenseScan:
@@ -33,7 +40,7 @@ class _DenseScan:
         self._ranges, self._values = ranges, Values(chunk, ranges)
         self._strides: levels.Strides | None = None
 
-    def read(self, start: int, stop: int) -> Iterator[Array]:
+    def read(self, start: int, stop: int, landing: Landing | None) -> Iterator[Array]:
         file, (stored, dtype) = self._chunk.file, self._dtypes
         self._ranges.checks_reads = file.is_remote
         row_bytes = self._row_entries * self._chunk.width
@@ -42,15 +49,18 @@ class _DenseScan:
         step = -(-(stop - start) // batches)
         for first in range(start, stop, step):
             rows = min(step, stop - first)
-            data = self._joined(queue.take(rows * row_bytes))
+            pieces = queue.take(rows * row_bytes)
+            shape = (rows, *levels.row_shape(self._strides or ()))
+            batch = landing(first, shape, dtype) if landing and stored == dtype else None
+            batch = allocate(shape, stored) if batch is None else batch
+            self._fill(batch.reshape(-1).view(np.uint8), pieces)
             if not file.is_remote:
                 file.check()
-            shape = levels.row_shape(self._strides or ())
-            yield data.view(stored).astype(dtype, copy=False).reshape(rows, *shape)
+            yield batch.astype(dtype, copy=False)
 
-    def _joined(self, pieces: list[Piece]) -> Array:
-        """The pieces in one array. Those still in the file are read straight into it."""
-        data, at, unread = allocate((sum(map(len, pieces)),), np.uint8), 0, []
+    def _fill(self, data: Array, pieces: list[Piece]) -> None:
+        """Put the pieces side by side. Those still in the file are read straight into place."""
+        at, unread = 0, []
         for piece in pieces:
             place, at = data[at : at + len(piece)], at + len(piece)
             if isinstance(piece, Extent):
@@ -58,7 +68,6 @@ class _DenseScan:
             else:
                 place[:] = piece
         self._ranges.read_into(unread)
-        return data
 
     def _pieces(self, start: int, stop: int) -> Iterator[Piece]:
         """The bytes of values `start` to `stop`, counted as if every row before were uniform."""

@@ -66,7 +66,7 @@ def build_index(chunk: Chunk, meter: Meter) -> Index:
     if chunk.file.is_remote:
         return _stored_index(chunk, meter) or unindexed(chunk)
     with open_ranges(chunk.file, meter, chunk.end) as ranges:
-        ranges.ahead = _HEADER_AHEAD
+        ranges.ahead, ranges.checks_reads = _HEADER_AHEAD, False  # one check at the end will do
         pages, starts_rows = [], not chunk.is_uniform_by_count
         for page in walk(chunk, ranges, chunk.start, chunk.end):
             chunk.headers[page.offset] = page

@@ -5,12 +5,12 @@ from __future__ import annotations
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeAlias
 
 import pyarrow as pa
 
-from ...graph.source import Meter
+from ...graph.source import Landing, Meter
 from ...memory.buffers import Array
 from ...memory.errors import BoundsError
 from ..stored import StoredFile, naming
@@ -62,7 +62,13 @@ class ParquetShard:
         return self._footer.group_rows
 
     def read(
-        self, column: Path, group: int, start: int, stop: int, meter: Meter
+        self,
+        column: Path,
+        group: int,
+        start: int,
+        stop: int,
+        meter: Meter,
+        landing: Landing | None = None,
     ) -> Iterator[Batch]:
         """Rows `start` to `stop` of a row group, in batches of a few megabytes.
 
@@ -75,7 +81,7 @@ class ParquetShard:
         if start < stop:
             meter.row_groups.add((self.file.path, group))
             with naming(self.file):
-                yield from self._reader(column, group).read(start, stop, meter)
+                yield from self._reader(column, group).read(start, stop, meter, landing)
 
     def cuts(self, column: Path, group: int) -> list[int] | None:
         """The rising rows inside the group at which a read can begin cheaply."""
@@ -150,9 +156,9 @@ class _GroupReader:
         ahead = len(self.chunks) * (2 * REMOTE_AHEAD if self._file.is_remote else BATCH_BYTES)
         return pages + min(stored, ahead) + min(self.decoded_bytes, 2 * DENSE_BATCH_BYTES)
 
-    def read(self, start: int, stop: int, meter: Meter) -> Iterator[Batch]:
+    def read(self, start: int, stop: int, meter: Meter, landing: Landing | None) -> Iterator[Batch]:
         """Each reader takes over at the row where the one before it gave up."""
-        scans: list[Any] = [read_dense] if self._scans_pages else []
+        scans: list[Any] = [partial(read_dense, landing=landing)] if self._scans_pages else []
         if self._reads_levels or (self._scans_pages and self.chunks[0].depth):
             scans.append(read_irregular)
         for scan in scans:

@@ -43,12 +43,15 @@ class Kept:
 class Keeper:
     """Stands in for a Gatherer, and collects where the rows are."""
 
-    target = dense = None
+    target = None
     is_full = False
 
     def __init__(self, gather: Gather) -> None:
         self._node = gather.node
         self._pieces: list[Kept] = []
+
+    def landing(self) -> None:
+        """Nothing is read into this process."""
 
     def add(self, piece: Kept) -> None:
         """Take the next rows."""
