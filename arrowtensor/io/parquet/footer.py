@@ -9,6 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from ...memory.columns.withheld import hide, reveal
 from ...memory.errors import ColumnError, FileError
 from ..stored import Damaged, StoredFile
 from . import thrift
@@ -20,9 +21,6 @@ MAX_SCHEMA_DEPTH = 96  # a list takes two levels
 MAGIC = b"PAR1"
 
 _SCHEMA_KEY = b"ARROW:schema"
-# pyarrow hands a field tagged with the first key to whichever class registered the name, and some
-# unpickle the metadata. The second key has the same length, so that it can be patched in place.
-_EXTENSION_KEY, _HIDDEN_KEY = b"ARROW:extension:name", b"ARROW:withheld!:name"
 _REQUIRED, _REPEATED = 0, 2
 
 
@@ -64,8 +62,7 @@ class Footer:
             # The sort orders are the last field: a list of unions, each of one empty struct.
             self.declares_sort_orders = stored[-4:] in (b"\x1c\0\0\0", b"\x2c\0\0\0")
             if self.hides_extensions:
-                fields = [_reveal(field) for field in self.schema]
-                self.schema = pa.schema(fields, _reveal_keys(self.schema.metadata))
+                self.schema = reveal(self.schema)
             groups = map(self.metadata.row_group, range(self.metadata.num_row_groups))
             sizes = [(group.num_rows, group.num_columns) for group in groups]
             self.group_rows = [rows for rows, _ in sizes]
@@ -201,35 +198,6 @@ def _hide_extensions(footer: bytes) -> bytes:
             message = base64.b64decode(encoded, validate=True)
         except binascii.Error:
             raise Damaged("its Arrow schema is not base64") from None
-        if _EXTENSION_KEY in message:
-            hidden = base64.b64encode(message.replace(_EXTENSION_KEY, _HIDDEN_KEY))
-            footer = footer.replace(encoded, hidden.ljust(len(encoded), b"="))
+        if (hidden := hide(message)) != message:
+            footer = footer.replace(encoded, base64.b64encode(hidden).ljust(len(encoded), b"="))
     return footer
-
-
-def _reveal_keys(metadata: dict[bytes, bytes] | None) -> dict[bytes, bytes] | None:
-    return metadata and {
-        key.replace(_HIDDEN_KEY, _EXTENSION_KEY): value.replace(_HIDDEN_KEY, _EXTENSION_KEY)
-        for key, value in metadata.items()
-    }
-
-
-def _reveal(field: pa.Field) -> pa.Field:
-    """The field with its extension tags back, as plain metadata on the storage type."""
-    type_, types = field.type, pa.types
-    children = [_reveal(type_.field(i)) for i in range(type_.num_fields)]
-    if types.is_struct(type_):
-        type_ = pa.struct(children)
-    elif types.is_map(type_):
-        type_ = pa.map_(*children[0].type, keys_sorted=type_.keys_sorted)
-    elif types.is_fixed_size_list(type_):
-        type_ = pa.list_(children[0], type_.list_size)
-    elif children:
-        makers = {
-            pa.ListType: pa.list_,
-            pa.LargeListType: pa.large_list,
-            pa.ListViewType: pa.list_view,
-            pa.LargeListViewType: pa.large_list_view,
-        }
-        type_ = makers[type(type_)](children[0])
-    return pa.field(field.name, type_, field.nullable, _reveal_keys(field.metadata))

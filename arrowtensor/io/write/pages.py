@@ -16,7 +16,7 @@ import pyarrow as pa
 
 from ...memory.buffers import Array
 from ..parquet.thrift import Struct, varint
-from .thrift import Int32, encode_struct
+from ..parquet.thrift_encoder import Int32, encode_struct
 
 PAGE_BYTES = 1 << 20
 ALIGNMENT = 8

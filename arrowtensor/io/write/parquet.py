@@ -12,10 +12,10 @@ from typing import IO, Any, ClassVar
 import pyarrow as pa
 
 from ..parquet.thrift import Struct, read_struct
+from ..parquet.thrift_encoder import EncodedStruct, Int32, encode_fields, encode_struct
 from .groups import Group
 from .nesting import leaf_count, writable
 from .pages import Chunk, dense_rows, encode_chunk
-from .thrift import EncodedStruct, Int32, encode_fields, encode_struct
 
 _MAGIC = b"PAR1"
 # The fields of ColumnMetaData that are file offsets: the first data page, and the dictionary.

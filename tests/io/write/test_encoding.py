@@ -14,8 +14,8 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 from arrowtensor.io.parquet.thrift import read_struct
+from arrowtensor.io.parquet.thrift_encoder import Int32, encode_struct
 from arrowtensor.io.write import pages
-from arrowtensor.io.write.thrift import Int32, encode_struct
 from arrowtensor.memory import options
 from arrowtensor.memory.errors import DTypeError, FileError
 from tests.io.write.support import FORMATS, load, numbered, save

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..parquet.thrift import BINARY, FALSE, I32, I64, LIST, STRUCT, TRUE, Struct, varint
+from .thrift import BINARY, FALSE, I32, I64, LIST, STRUCT, TRUE, Struct, varint
 
 
 class Int32(int):
