@@ -7,7 +7,7 @@ import os
 import posixpath
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from typing import Any, Literal
 
 import pyarrow as pa
@@ -92,11 +92,12 @@ class Destination:
                 self._check_file(kind)
             elif kind not in (None, "folder"):
                 raise self._error("it exists and is not a folder; choose another path")
-            has_parts = self.is_folder and bool(self._checked_parts())
+            with self._folder_lock():
+                has_parts = self.is_folder and bool(self._checked_parts())
         self._removes_parts = has_parts and self._mode == "overwrite"
         # A new local folder is built beside its place, so that one rename reveals it.
         inside = self.is_folder and (kind is not None or not self._is_local)
-        self._token = staging.new_token()
+        self._token = staging.new_token(self._is_local)
         parent = self._path if inside else os.path.dirname(self._path)
         self._staging = staging.staging_path(parent, self._token)
         self._cleanup = ExitStack()
@@ -169,6 +170,10 @@ class Destination:
             if not self.is_folder or self._storage.kind(marker) is None:
                 self._storage.remove_tree(self._staging)
 
+    def _folder_lock(self) -> AbstractContextManager[object]:
+        """Keeps other local writes from changing the folder between a look at it and a change."""
+        return staging.claim(self._path) if self._is_local and self.is_folder else nullcontext()
+
     def _check_file(self, kind: str | None) -> None:
         if self._mode == "append":
             raise ArgumentError(
@@ -185,7 +190,7 @@ class Destination:
             raise self._error("the file is read-only")
 
     def _checked_parts(self) -> list[str]:
-        """The folder's parts in natural order, once any interrupted commit is finished."""
+        """The folder's parts in natural order, once any interrupted commit is settled."""
         if self._storage.kind(self._path) is None:
             return []
         journal.recover(self._storage, self._path)
@@ -231,6 +236,10 @@ class Destination:
                 return
             self._storage.move(self._staging, inside)
             self._staging = inside
+        with self._folder_lock():
+            self._change_folder(parts)
+
+    def _change_folder(self, parts: list[Part]) -> None:
         existing = self._checked_parts()
         appends = self._mode == "append"
         if appends and existing and not parts[0].rows:

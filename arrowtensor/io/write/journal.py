@@ -6,13 +6,13 @@ import itertools
 import json
 import os
 import posixpath
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import asdict, dataclass, replace
 
 from ...memory.errors import FileError
 from ..discovery import INCOMPLETE_MARKER, data_files
 from ..listing import fetch_all
-from .staging import marker_path, staging_path
+from .staging import marker_path, staging_path, take_over
 from .storage import Storage
 
 
@@ -30,7 +30,7 @@ class Change:
     removals: list[str]
 
     def apply(self, storage: Storage, folder: str, *, durable: bool) -> None:
-        """Put the marker in place, which commits the change, and carry it out."""
+        """Put the marker in place, and carry the change out."""
         draft = f"{staging_path(folder, self.token)}/.marker.tmp"
         with storage.create(draft, durable=durable) as file:
             file.write(json.dumps(asdict(self)).encode())
@@ -66,6 +66,15 @@ class Change:
         _remove(storage, marker)
         storage.remove_tree(staging)
 
+    def undo(self, storage: Storage, folder: str) -> None:
+        """Take back a change that removes nothing. If this is cut short, it can be repeated."""
+        staging = staging_path(folder, self.token)
+        for staged, name in self.moves.items():
+            if storage.kind(f"{staging}/{staged}") is None and storage.kind(f"{folder}/{name}"):
+                storage.move(f"{folder}/{name}", f"{staging}/{staged}")
+        _remove(storage, marker_path(folder, self.token))
+        storage.remove_tree(staging)
+
 
 def part_names(storage: Storage, folder: str, format: str) -> list[str]:
     """The files that a scan of the folder would read, in its order and relative to it."""
@@ -84,7 +93,10 @@ def removable(storage: Storage, folder: str, names: list[str]) -> list[str]:
 
 
 def recover(storage: Storage, folder: str) -> None:
-    """Finish every change that was committed in this folder and not completed."""
+    """Settle every change that was begun in this folder and not completed.
+
+    Whoever saw an append fail will repeat it, so it is undone if its author is known to be gone.
+    """
     for name in sorted(storage.names(folder)):
         if not name.startswith(INCOMPLETE_MARKER):
             continue
@@ -96,11 +108,21 @@ def recover(storage: Storage, folder: str) -> None:
             if storage.kind(marker) is None:
                 continue
             raise
-        _parse(text, storage, folder, marker).finish(storage, folder)
+        change, only_adds = _parse(text, storage, folder, marker)
+        may_undo = only_adds and storage.filesystem is None
+        with take_over(folder, change.token) if may_undo else nullcontext(False) as is_abandoned:
+            # The author may have finished since the marker was read.
+            if is_abandoned and storage.kind(marker):
+                change.undo(storage, folder)
+            else:
+                change.finish(storage, folder)
 
 
-def _parse(text: bytes, storage: Storage, folder: str, marker: str) -> Change:
-    """The change in a marker, if it only moves its own files in, and only removes parts."""
+def _parse(text: bytes, storage: Storage, folder: str, marker: str) -> tuple[Change, bool]:
+    """What is left of a marker's change, and whether it never had anything to remove.
+
+    It may only move its own files in, and only remove parts.
+    """
     with suppress(ValueError, TypeError, KeyError, AttributeError, RecursionError):
         change = Change(**json.loads(text))
         moved = [*change.moves, *change.moves.values()]
@@ -112,9 +134,8 @@ def _parse(text: bytes, storage: Storage, folder: str, marker: str) -> Change:
             and all(name == os.path.basename(name) for name in moved)
             and all(storage.kind(f"{folder}/{name}") is None for name in others)
         ):
-            return replace(
-                change, removals=[name for name in change.removals if name not in others]
-            )
+            left = [name for name in change.removals if name not in others]
+            return replace(change, removals=left), not change.removals
     raise FileError(
         f"{marker!r} marks an unfinished write but does not say how to finish it; "
         "check the parts in that folder, then delete the marker"

@@ -20,9 +20,9 @@ _PREFIX = ".arrowtensor-"
 _MAX_ENTRIES_SWEPT = 1000
 
 
-def new_token() -> str:
-    """What tells one write from all others. It starts with a hash of this machine's name."""
-    return _machine() + secrets.token_hex(5)
+def new_token(is_local: bool) -> str:
+    """What tells one write from all others. A local one starts with a hash of the host's name."""
+    return _machine() + secrets.token_hex(5) if is_local else secrets.token_hex(8)
 
 
 def staging_path(folder: str, token: str) -> str:
@@ -36,34 +36,44 @@ def marker_path(folder: str, token: str) -> str:
 
 
 @contextmanager
-def claim(staging: str, *, wait: bool = True) -> Iterator[bool]:
-    """Lock a local staging folder, and tell whether that worked. A dead process holds no lock."""
+def claim(folder: str, *, wait: bool = True) -> Iterator[bool]:
+    """Lock a local folder, and tell whether that worked. A dead process holds no lock."""
     with ExitStack() as stack:
         is_locked = False
         if sys.platform != "win32":
             import fcntl
 
             with suppress(OSError):
-                descriptor = os.open(staging, os.O_RDONLY | os.O_DIRECTORY)
+                descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
                 stack.callback(os.close, descriptor)
                 fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+                # Closing alone would leave the lock with any process forked meanwhile.
+                stack.callback(fcntl.flock, descriptor, fcntl.LOCK_UN)
                 is_locked = True
         yield is_locked
 
 
-def sweep(folder: str) -> None:
-    """Remove what killed writes left in a local folder.
+@contextmanager
+def take_over(folder: str, token: str) -> Iterator[bool]:
+    """Claim the staging folder of a local write that has ended, and tell whether it has.
 
     Only this machine's writes are judged, since locks on a network disk may not reach others.
     """
+    with ExitStack() as stack:
+        staging = staging_path(folder, token)
+        yield token.startswith(_machine()) and stack.enter_context(claim(staging, wait=False))
+
+
+def sweep(folder: str) -> None:
+    """Remove what killed writes left in a local folder."""
     with suppress(OSError), os.scandir(folder) as entries:
-        ours = _PREFIX + _machine()
         for entry in itertools.islice(entries, _MAX_ENTRIES_SWEPT):
-            if not entry.name.startswith(ours):
+            if not entry.name.startswith(_PREFIX):
                 continue
-            marker = marker_path(folder, entry.name.removeprefix(_PREFIX))
-            with claim(entry.path, wait=False) as is_abandoned:
-                # An empty one may be about to be claimed, and a marked one is committed.
+            token = entry.name.removeprefix(_PREFIX)
+            marker = marker_path(folder, token)
+            with take_over(folder, token) as is_abandoned:
+                # An empty one may be about to be claimed, and a marked one is the journal's.
                 if is_abandoned and os.listdir(entry.path) and not os.path.exists(marker):
                     shutil.rmtree(entry.path, ignore_errors=True)
 

@@ -251,6 +251,34 @@ def test_simultaneous_appends_all_survive(tmp_path, small_parts, attempt):
     assert not list(tmp_path.rglob(".*"))
 
 
+@posix_only
+@pytest.mark.parametrize("mode", ["overwrite", "error"])
+@pytest.mark.parametrize("exists", [False, True])
+@pytest.mark.parametrize("rows", [1, 200])
+def test_one_of_simultaneous_writes_wins_whole(tmp_path, small_parts, mode, exists, rows):
+    def write(folder, ready, start):
+        def batches():
+            yield from numbered(start, start + rows).to_batches()
+            ready.wait()
+
+        try:
+            save(numbered(0, 0), f"{folder}/", mode=mode, batches=batches(), **small_parts)
+        except FileExistsError:
+            return None
+        return list(range(start, start + rows))
+
+    for attempt in range(5):
+        folder, ready = tmp_path / str(attempt), threading.Barrier(4, timeout=30)
+        if exists:
+            folder.mkdir()
+        with ThreadPoolExecutor(4) as pool:
+            results = pool.map(write, [folder] * 4, [ready] * 4, range(0, 800, 200))
+        written = list(filter(None, results))
+        assert len(written) == (4 if mode == "overwrite" else 1)
+        assert folder_ids(folder) in written
+    assert not list(tmp_path.rglob(".*"))
+
+
 def open_destination(folder):
     return Destination(numbered(0, 0).schema, f"{folder}/", format="parquet", memory_limit=1 << 30)
 

@@ -107,7 +107,7 @@ def test_killed_before_a_new_folder_appears(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("mode", "method", "expected"), [("overwrite", "remove", NEW), ("append", "move", OLD + NEW)]
+    ("mode", "method", "expected"), [("overwrite", "remove", NEW), ("append", "move", OLD)]
 )
 def test_killed_while_changing_a_folder(tmp_path, mode, method, expected):
     save(numbered(0, 50), tmp_path)
@@ -137,9 +137,23 @@ def test_a_failure_at_any_step_of_a_commit_loses_nothing(tmp_path, monkeypatch, 
         assert outcomes[-1] or folder_ids(folder) == OLD
         save(numbered(0, 0), folder, mode="append")
         assert not is_marked(folder)
-        committed = NEW if mode == "overwrite" else OLD + NEW
-        assert folder_ids(folder) == (committed if outcomes[-1] else OLD)
+        assert folder_ids(folder) == (NEW if outcomes[-1] and mode == "overwrite" else OLD)
     assert outcomes[:3] == [False, True, True]
+
+
+@pytest.mark.parametrize("step", [1, 2, 3, 4])
+def test_repeating_a_killed_append_adds_its_rows_once(tmp_path, step):
+    save(numbered(0, 100), tmp_path)
+    kill_writer(tmp_path, "append", "move", step)
+    save(numbered(100, 250), tmp_path, mode="append")
+    assert folder_ids(tmp_path) == OLD + NEW
+
+
+def test_an_overwrite_is_finished_even_if_every_old_part_is_gone(tmp_path):
+    save(numbered(0, 100), tmp_path)
+    kill_writer(tmp_path, "overwrite", "remove", 2)  # the second removal is the marker's
+    save(numbered(0, 0), tmp_path, mode="append")
+    assert folder_ids(tmp_path) == NEW
 
 
 def fail_after(patch, steps):
