@@ -188,9 +188,9 @@ class Table:
         return tensor.lazy() if dispatch.will_record(*self._data()) else tensor
 
     def slice(self, start: int | None = None, stop: int | None = None) -> Table:
-        """Rows `start` to `stop`, counted as in a Python slice."""
+        """Rows `start` to `stop`, counted as in a Python slice. Later writes are not shared."""
         rows = indexing.parse_entry(slice(start, stop))
-        return self._map_rows(lambda data: dispatch.apply(SLICE_ROWS, data, rows=rows))
+        return self._map_rows(lambda data: _detached(dispatch.apply(SLICE_ROWS, data, rows=rows)))
 
     def head(self, n: int = 5) -> Table:
         """The first `n` rows."""
@@ -344,6 +344,14 @@ def _is_tensor(column: Column) -> bool:
     return True
 
 
+def _detached(data: Tensor) -> Tensor:
+    """The same memory until either side is written, which is all that Arrow's rows can offer."""
+    if data.is_lazy or isinstance(data._dtype, columns.RawType):
+        return data
+    snapshot = dispatch.snapshot_of(data._array, data._dtype)
+    return conversion.as_bare(snapshot) if data._storage and data._storage.is_bare else snapshot
+
+
 def _frozen(value: Any) -> Any:
     """A fill value that the caller's later writes do not reach."""
     return copy.deepcopy(value.to_numpy() if isinstance(value, Tensor) else value)
@@ -352,7 +360,10 @@ def _frozen(value: Any) -> Any:
 def _tensors_of(items: Sequence[Tensor | Table]) -> list[Tensor]:
     for item in items:
         if not isinstance(item, Tensor | Table):
-            raise DTypeError(f"got {type(item).__name__}, needs Tensors or Tables as arguments")
+            raise DTypeError(
+                f"collect, explain and profile need Tensors or Tables, got {type(item).__name__}; "
+                "pass several as separate arguments, as in at.collect(*results)"
+            )
     return [x for item in items for x in (item._data() if isinstance(item, Table) else [item])]
 
 

@@ -38,6 +38,7 @@ class Column:
         self._data, self._origin, self._is_writable = data, origin, is_writable
         self._tensor: Tensor | None = None  # what `tensor` gave, to see the user's writes to it
         self._unwritten: Any = None
+        self._closed: list[Node] = []  # the last node of a lazy `_tensor` that the user closed
         self._shape: tuple[int, ...] | None = None
         self._members: dict[str, Column] = {}
 
@@ -79,8 +80,18 @@ class Column:
         return data
 
     def _was_written(self) -> bool:
-        tensor = self._tensor
-        return tensor is not None and not tensor.closed and _state(tensor) is not self._unwritten
+        tensor = self._reopened()
+        return tensor is not None and _state(tensor) is not self._unwritten
+
+    def _reopened(self) -> Tensor | None:
+        if self._closed:
+            self._hold(dispatch.from_node(self._closed.pop()))
+        return self._tensor
+
+    def _hold(self, tensor: Tensor) -> None:
+        self._tensor = tensor
+        if tensor.is_lazy:
+            tensor._on_close = self._closed.append
 
     @property
     def is_raw(self) -> bool:
@@ -130,13 +141,15 @@ class Column:
 
     def tensor(self) -> Tensor:
         """The column as a tensor. Writes to it show in the Table."""
-        if self._tensor is None or self._tensor.closed:
+        tensor = self._reopened()
+        if tensor is None:
             tensor = self._decoded() if self.is_raw else _alias(self._data)
-            self._tensor, self._unwritten = tensor, _state(tensor)
+            self._unwritten = _state(tensor)
+            self._hold(tensor)
             if self._is_writable and ownership.is_writable(tensor._array):
                 self._unwritten = None  # NumPy and PyTorch write to it unseen
         # An eager tensor is handed out as a view, so closing it leaves the Table whole.
-        return self._tensor if self._tensor.is_lazy else _alias(self._tensor)
+        return tensor if tensor.is_lazy else _alias(tensor)
 
     def _decoded(self) -> Tensor:
         data, shape = self.data, self.row_shape()

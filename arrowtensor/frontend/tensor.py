@@ -56,14 +56,15 @@ class Tensor(View):
     """
 
     # An eager tensor has an `_array`, a lazy one a `_node`, a closed one neither.
-    __slots__ = ("_dtype", "_last_shape", "_node", "_snapshot", "_viewed")
+    __slots__ = ("_dtype", "_last_shape", "_node", "_on_close", "_snapshot", "_viewed")
     _dtype: DType
     _node: Node | None
     _last_shape: shapes.Shape  # set by `close`
+    _on_close: Any  # if set, it gets the last node, so that a Table keeps the writes to a column
     _snapshot: Any  # if set, a weak reference to the Constant that plans hold of it
     _viewed: Any  # if set, what this lazy tensor is a view of: see `writes`
 
-    def __init__(self) -> None:
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
         raise DTypeError("Tensor is not called directly; use at.asarray")
 
     @property
@@ -154,6 +155,9 @@ class Tensor(View):
     def close(self) -> None:
         """Let go of the memory or mapped file. Views, plans and exported arrays stay valid."""
         self._last_shape = self._shape
+        if on_close := getattr(self, "_on_close", None):
+            on_close(self._node)
+            self._on_close = None
         self._array = self._node = self._storage = self._snapshot = self._viewed = None
 
     def __enter__(self) -> Self:
@@ -277,6 +281,9 @@ class Tensor(View):
     def __format__(self, spec: str) -> str:
         return format(self.item(), spec) if spec else repr(self)
 
+    def __round__(self, ndigits: int | None = None) -> Any:
+        return round(exports.scalar(self, "round", dtypes.REAL), ndigits)
+
     # Rows and elements
 
     def __len__(self) -> int:
@@ -352,11 +359,11 @@ class Tensor(View):
 
     def var(self, axis: Axis = None, *, ddof: float = 0, keepdims: bool = False) -> Tensor:
         """The variance along `axis`, with the count less `ddof` as its divisor."""
-        return structure.reduce(reductions.VAR, self, axis, keepdims, correction=float(ddof))
+        return structure.spread(reductions.VAR, self, axis, ddof, keepdims)
 
     def std(self, axis: Axis = None, *, ddof: float = 0, keepdims: bool = False) -> Tensor:
         """The square root of `var`."""
-        return structure.reduce(reductions.STD, self, axis, keepdims, correction=float(ddof))
+        return structure.spread(reductions.STD, self, axis, ddof, keepdims)
 
     def min(self, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
         """The least value along `axis`; NaN if there is one."""

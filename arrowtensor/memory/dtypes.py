@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 import re
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -57,8 +58,31 @@ def timestamp(unit: str = "us", tz: str | None = None) -> DType:
     """The dtype of timestamps counted in `unit` (s, ms, us or ns), naive or in the zone `tz`."""
     if unit not in TIME_UNITS:
         raise DTypeError(f"timestamp: got the unit {unit!r}; use one of {', '.join(TIME_UNITS)}")
+    if tz is not None:
+        check_zone("timestamp", tz)
+    return _timestamp(unit, tz)
+
+
+def check_zone(function: str, tz: str) -> None:
+    """Raise unless Python knows this time zone."""
+    try:
+        epoch = pa.Array.from_buffers(pa.timestamp("s", tz), 1, [None, pa.py_buffer(bytes(8))])
+        is_known = epoch[0].as_py().tzinfo is not None
+    except (ValueError, TypeError, LookupError, OSError, ImportError):
+        is_known = False
+    if not is_known:
+        raise DTypeError(
+            f"{function}: the time zone {tz!r} is unknown; use a name such as 'UTC' or "
+            "'Europe/Paris', or an offset such as '+02:00'. Windows needs the tzdata package"
+        )
+
+
+def _timestamp(unit: str, tz: str | None) -> DType:
+    """With the zone unchecked: a file's times compare and sort even if its zone is unknown here."""
     if tz is None:
         return np.dtype(f"M8[{unit}]")
+    if not isinstance(tz, str | datetime.tzinfo):
+        raise DTypeError(f'timestamp: got tz={tz!r}, needs the name of a zone, such as "UTC"')
     return ArrowDType(f"timestamp[{unit}, {tz}]", "M", 8, pa.timestamp(unit, tz))
 
 
@@ -130,7 +154,7 @@ def from_arrow_type(type_: pa.DataType) -> DType:
     if types.is_date(type_):
         return date
     if types.is_timestamp(type_):
-        return timestamp(type_.unit, type_.tz)
+        return _timestamp(type_.unit, type_.tz)
     raise DTypeError(f"the Arrow type {type_} has no tensor dtype; cast it to one that has")
 
 
@@ -144,7 +168,13 @@ def promote(function: str, *dtypes: DType) -> DType:
         return first
     if kinds == {"M"} and len({is_zoned(dtype) for dtype in dtypes}) == 1:
         common = np.result_type(*map(storage_dtype, dtypes))
-        return timestamp(np.datetime_data(common)[0], first.arrow.tz) if is_zoned(first) else common
+        return (
+            _timestamp(np.datetime_data(common)[0], first.arrow.tz) if is_zoned(first) else common
+        )
     names = " and ".join(str(d) if hasattr(d, "kind") else type(d).__name__ for d in dtypes)
-    fix = "give both a time zone, or neither" if kinds == {"M"} else "cast one with astype"
+    fix = (
+        "give both a time zone (in text, a Z or an offset), or neither"
+        if kinds == {"M"}
+        else "cast one with astype"
+    )
     raise DTypeError(f"{function}: {names} have no common dtype; {fix}")

@@ -97,5 +97,7 @@ def to_objects(block: Array, dtype: dtypes.DType) -> Any:
     """A block as nested lists of dates or datetimes. NaT is None."""
     if not dtypes.is_zoned(dtype) and dtype != "M8[ns]":
         return block.tolist()
+    if dtypes.is_zoned(dtype):
+        dtypes.check_zone("tolist", dtype.arrow.tz)
     flat = pa.array(block.ravel(), dtypes.to_arrow_type(dtype)).to_pylist()
     return np.array(flat, object).reshape(block.shape).tolist()

@@ -249,3 +249,47 @@ def test_a_spilled_table_filters_and_takes_within_the_limit(tmp_path):
         assert at.max(t.filter(t["id"] % 2 == 0)["x"]).item() == (count - 1) * 128 - 1
         at.write_parquet(t.take(np.arange(count)[::-1]), tmp_path / "out.parquet")
     assert at.read_parquet(tmp_path / "out.parquet")["text"].tolist() == text[::-1]
+
+
+@pytest.mark.parametrize("make", [dict, pa.table])
+@pytest.mark.parametrize("is_lazy", [False, True])
+def test_closing_a_column_keeps_its_writes(make, is_lazy):
+    table = at.Table(make({"x": np.arange(3)}))
+    table = table.lazy() if is_lazy else table
+    for row in range(2):
+        with table["x"] as x:
+            x[row] = 7
+        x.close()
+    assert table.to_arrow()["x"].to_pylist() == table["x"].tolist() == [7, 7, 2]
+
+
+@pytest.mark.parametrize("make", [dict, pa.table])
+@pytest.mark.parametrize("is_lazy", [False, True])
+@pytest.mark.parametrize("values", [[0, 1, 2, 3], ["a", "b", "c", "d"]])
+def test_a_slice_and_its_table_are_written_apart(make, is_lazy, values):
+    a, b, c, d = values
+    table = at.Table(make({"x": np.array(values)}))
+    table = table.lazy() if is_lazy else table
+    head, middle = table.head(2), table.slice(1, 3)
+    head["x"][0] = d
+    table["x"][1] = c
+    assert head["x"].tolist() == [d, b]
+    assert middle["x"].tolist() == [b, c]
+    assert table["x"].tolist() == [a, c, c, d]
+
+
+def test_a_slice_copies_nothing():
+    values = np.arange(6)
+    assert at.Table({"x": values}).slice(2)["x"].buffer.address == values[2:].ctypes.data
+
+
+@pytest.mark.parametrize("format", ["parquet", "ipc"])
+@pytest.mark.parametrize("rows", [[["a", "é"], [], [""]], [[b"\0"], [b"", b"b"], []]])
+def test_ragged_text(tmp_path, format, rows):
+    write, scan = getattr(at, f"write_{format}"), getattr(at, f"scan_{format}")
+    table = at.Table(pa.table({"x": rows}))
+    write(table.with_columns(y=table.ragged("x")), tmp_path / "t")
+    table, empty = scan(tmp_path / "t"), rows[0][0][:0]
+    for name in "xy":
+        assert [row.tolist() for row in table.ragged(name)] == rows
+        assert table.padded(name, 2).tolist() == [[*row, empty, empty][:2] for row in rows]

@@ -72,3 +72,16 @@ def test_a_far_date_does_not_wrap_around_beside_nanoseconds(tensor):
     far = tensor(np.array(["9999-12-31", "1000-01-01", "NaT"], "M8[D]"))
     now = np.datetime64("2024-05-17", "ns")
     assert (far > now).tolist() == (tensor(now) < far).tolist() == [True, False, False]
+
+
+@pytest.mark.parametrize("zone", ["Mars/Olympus", "", "+25:00", "../x", 5])
+def test_an_unknown_zone_is_refused(zone):
+    with pytest.raises(at.DTypeError, match="time zone"):
+        at.timestamp("us", zone)
+
+
+def test_arrow_times_in_an_unknown_zone_still_sort():
+    x = at.from_arrow(pa.array([2, 1], pa.timestamp("ms", "Mars/Olympus")))
+    assert at.argsort(x).tolist() == [1, 0]
+    with pytest.raises(at.DTypeError, match="Mars/Olympus"):
+        x.tolist()

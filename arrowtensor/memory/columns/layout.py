@@ -86,7 +86,7 @@ def layout_of(field: pa.Field, label: str) -> Layout:
         )
     if (field.metadata or {}).get(UNIT_KEY) == b"s" and layout.dtype.kind == "M":
         zone = layout.dtype.arrow.tz if dtypes.is_zoned(layout.dtype) else None
-        return replace(layout, dtype=dtypes.timestamp("s", zone))
+        return replace(layout, dtype=dtypes.from_arrow_type(pa.timestamp("s", zone)))
     return layout
 
 
