@@ -1,8 +1,10 @@
 """NumPy-style maths directly on Arrow and Parquet data."""
 
+import sys as _sys
 import typing as _typing
 
 from .api import (
+    _missing,
     _numpy_functions,  # noqa: F401 (importing it registers them)
     fft as fft,
     linalg as linalg,
@@ -43,6 +45,9 @@ from .version import __version__ as __version__
 
 bool = _bool
 
+# As for `os.path`, so that `import arrowtensor.linalg` works.
+_sys.modules |= {f"{__name__}.{name}": globals()[name] for name in ("fft", "linalg", "random")}
+
 if not _typing.TYPE_CHECKING:  # a type checker follows the imports instead
     __all__ = [
         name
@@ -50,3 +55,4 @@ if not _typing.TYPE_CHECKING:  # a type checker follows the imports instead
         if not name.startswith("_")
         and (not isinstance(value, type(fft)) or value in (fft, linalg, random))
     ]
+    _missing.describe(_sys.modules[__name__], fft, linalg, random)

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from ..frontend import dispatch, structure
-from ..frontend.conversion import TensorLike, operand
+from ..frontend.conversion import TensorLike, operand, operands
+from ..frontend.naming import public
 from ..frontend.tensor import Axis, Tensor
 from ..graph import shapes
 from ..memory import dtypes
@@ -31,6 +32,7 @@ __all__ = [
 _MOST_SECTIONS = 1 << 24
 
 
+@public
 def swapaxes(a: TensorLike, axis1: int, axis2: int) -> Tensor:
     """A view with two axes exchanged."""
     x = operand(a)
@@ -40,25 +42,27 @@ def swapaxes(a: TensorLike, axis1: int, axis2: int) -> Tensor:
     return structure.permute(x, order)
 
 
-def _with_rank(value: TensorLike, rank: int) -> Tensor:
-    x = operand(value)
+def _with_rank(x: Tensor, rank: int) -> Tensor:
     return x if x.ndim >= rank else x[(None,) * (rank - x.ndim)]
 
 
+@public
 def vstack(tup: Sequence[TensorLike]) -> Tensor:
     """The tensors joined along the rows. A 1-D tensor is one row."""
-    return concat([_with_rank(x, 2) for x in tup])
+    return concat([_with_rank(x, 2) for x in operands("vstack", tup)])
 
 
+@public
 def hstack(tup: Sequence[TensorLike]) -> Tensor:
     """The tensors joined along axis 1, or end to end if they are 1-D."""
-    tensors = [_with_rank(x, 1) for x in tup]
+    tensors = [_with_rank(x, 1) for x in operands("hstack", tup)]
     return concat(tensors, axis=int(any(x.ndim > 1 for x in tensors)))
 
 
+@public
 def column_stack(tup: Sequence[TensorLike]) -> Tensor:
     """The tensors side by side. A 1-D tensor is one column."""
-    tensors = [_with_rank(x, 1) for x in tup]
+    tensors = [_with_rank(x, 1) for x in operands("column_stack", tup)]
     return concat([x[:, None] if x.ndim == 1 else x for x in tensors], axis=1)
 
 
@@ -82,11 +86,13 @@ def _split(function: str, x: Tensor, sections: Any, axis: int) -> list[Tensor]:
     return [x[(slice(None),) * axis + (slice(start, stop),)] for start, stop in ends]
 
 
+@public
 def split(ary: TensorLike, indices_or_sections: Any, axis: int = 0) -> list[Tensor]:
     """Views of that many equal parts along `axis`, or of the parts between those indices."""
     return _split("split", operand(ary), indices_or_sections, axis)
 
 
+@public
 def array_split(ary: TensorLike, indices_or_sections: Any, axis: int = 0) -> list[Tensor]:
     """`split`, where the first parts may be one longer than the others."""
     return _split("array_split", operand(ary), indices_or_sections, axis)
@@ -97,6 +103,7 @@ def _as_tuples(value: Any) -> Any:
     return tuple(map(_as_tuples, value)) if isinstance(value, list | tuple) else value
 
 
+@public
 def pad(array: TensorLike, pad_width: Any, mode: str = "constant", **kwargs: Any) -> Tensor:
     """`array` extended at both ends of each axis, with the modes and keywords of NumPy's `pad`.
 
@@ -122,6 +129,7 @@ def pad(array: TensorLike, pad_width: Any, mode: str = "constant", **kwargs: Any
     return dispatch.apply(PAD, x, widths=widths, **params)
 
 
+@public
 def sliding_window_view(x: TensorLike, window_shape: Any, axis: Axis = None) -> Tensor:
     """A read-only view of every window along `axis`, whose elements lie along new last axes.
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..frontend import buffers, conversion, dispatch, structure
 from ..frontend.conversion import TensorLike, operand
+from ..frontend.naming import public
 from ..frontend.tensor import Tensor
 from ..graph import scope, shapes
 from ..graph.generated import Generated
@@ -72,6 +73,7 @@ def frombuffer(
     return tensor.lazy() if scope.recording.get() else tensor
 
 
+@public
 def from_dlpack(x: Any, /, *, device: Any = None, copy: bool | None = None) -> Tensor:
     """A tensor over the memory of a DLPack producer, such as a PyTorch or JAX array."""
     conversion.check_device("from_dlpack", device)
@@ -84,6 +86,7 @@ def from_dlpack(x: Any, /, *, device: Any = None, copy: bool | None = None) -> T
     return conversion.asarray(np.from_dlpack(x, device=device, copy=copy), None, None)
 
 
+@public
 def arange(
     start: float,
     /,
@@ -129,11 +132,13 @@ def _filled(function: str, shape: ShapeLike, value: Tensor, device: Any) -> Tens
     return dispatch.apply(BROADCAST_TO, value, shape=lengths).copy()
 
 
+@public
 def full(shape: ShapeLike, fill_value: Any, *, dtype: DType = None, device: Any = None) -> Tensor:
     """A tensor with `fill_value` in every place."""
     return _filled("full", shape, conversion.asarray(fill_value, dtype, True), device)
 
 
+@public
 def zeros(shape: ShapeLike, *, dtype: DType = None, device: Any = None) -> Tensor:
     """A tensor of zeros, or of empty strings. The default dtype is float64."""
     dtype = dtypes.as_dtype(np.float64 if dtype is None else dtype)
@@ -146,6 +151,7 @@ def zeros(shape: ShapeLike, *, dtype: DType = None, device: Any = None) -> Tenso
     )
 
 
+@public
 def ones(shape: ShapeLike, *, dtype: DType = None, device: Any = None) -> Tensor:
     """A tensor of ones. The default dtype is float64."""
     return _filled(
@@ -153,6 +159,7 @@ def ones(shape: ShapeLike, *, dtype: DType = None, device: Any = None) -> Tensor
     )
 
 
+@public
 def empty(shape: ShapeLike, *, dtype: DType = None, device: Any = None) -> Tensor:
     """A tensor whose values are yet to be written. The default dtype is float64."""
     dtype = dtypes.as_dtype(np.float64 if dtype is None else dtype)
@@ -170,6 +177,7 @@ def _filled_like(function: str, x: Tensor, value: Tensor, device: Any) -> Tensor
     return _filled(function, x.shape, value.lazy() if x.is_lazy else value, device)
 
 
+@public
 def full_like(
     x: TensorLike, /, fill_value: Any, *, dtype: DType = None, device: Any = None
 ) -> Tensor:
@@ -179,6 +187,7 @@ def full_like(
     return _filled_like("full_like", x, value, device)
 
 
+@public
 def zeros_like(x: TensorLike, /, *, dtype: DType = None, device: Any = None) -> Tensor:
     """A tensor of zeros, or of empty strings, with the shape, dtype and mode of `x`."""
     x = operand(x)
@@ -188,12 +197,14 @@ def zeros_like(x: TensorLike, /, *, dtype: DType = None, device: Any = None) -> 
     return zeros(x.shape, dtype=dtype, device=device)
 
 
+@public
 def ones_like(x: TensorLike, /, *, dtype: DType = None, device: Any = None) -> Tensor:
     """A tensor of ones with the shape, dtype and mode of `x`."""
     x = operand(x)
     return _filled_like("ones_like", x, ones((), dtype=x.dtype if dtype is None else dtype), device)
 
 
+@public
 def empty_like(x: TensorLike, /, *, dtype: DType = None, device: Any = None) -> Tensor:
     """A tensor whose values are yet to be written, with the shape, dtype and mode of `x`."""
     x = operand(x)
@@ -209,6 +220,7 @@ def _numeric_dtype(function: str, dtype: DType, default: DType) -> np.dtype[Any]
     return dtype
 
 
+@public
 def eye(
     n_rows: int,
     n_cols: int | None = None,
@@ -222,12 +234,11 @@ def eye(
     conversion.check_device("eye", device)
     dtype, k = _numeric_dtype("eye", dtype, np.float64), shapes.as_int("eye", "k", k)
     shape = shapes.as_shape("eye", (n_rows, n_rows if n_cols is None else n_cols), dtype.itemsize)
-    source = Generated("eye", shape, dtype, eye_rows, (shape[1], k, dtype))
-    if scope.recording.get():
-        return dispatch.generate(source)
-    return dispatch.from_block(source.rows(0, shape[0]), dtype)  # most pages stay untouched
+    arguments = (shape[1], k, dtype)
+    return dispatch.generate(Generated("eye", shape, dtype, eye_rows, arguments, is_sparse=True))
 
 
+@public
 def linspace(
     start: complex,
     stop: complex,
@@ -252,6 +263,7 @@ def linspace(
     return dispatch.generate(Generated("linspace", shape, dtype, even_steps, arguments))
 
 
+@public
 def meshgrid(*arrays: TensorLike, indexing: Literal["xy", "ij"] = "xy") -> tuple[Tensor, ...]:
     """For each vector, its values on the grid that they all span.
 
@@ -277,11 +289,13 @@ def _triangle(function: str, x: Tensor, k: int) -> Tensor:
     return dispatch.apply(TRIANGLE, x, *rows, k=k, lower=function == "tril")
 
 
+@public
 def tril(x: TensorLike, /, *, k: int = 0) -> Tensor:
     """Each matrix with zeros above its `k`th diagonal."""
     return _triangle("tril", operand(x), k)
 
 
+@public
 def triu(x: TensorLike, /, *, k: int = 0) -> Tensor:
     """Each matrix with zeros below its `k`th diagonal."""
     return _triangle("triu", operand(x), k)

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..frontend.conversion import TensorLike, check_device, operand
 from ..frontend.dispatch import SCALARS
+from ..frontend.naming import public
 from ..frontend.tensor import Tensor
 from ..memory import dtypes
 from ..memory.dtypes import DType
@@ -110,6 +111,7 @@ class IntegerInfo:
     dtype: DType
 
 
+@public
 def astype(x: TensorLike, dtype: DType, /, *, copy: bool = True, device: Any = None) -> Tensor:
     """The values as another dtype. With `copy=False`, `x` itself if it already has it."""
     check_device("astype", device)
@@ -122,6 +124,7 @@ def _dtype_of(value: Any) -> DType:
     return dtypes.as_dtype(value.dtype if is_array else value)
 
 
+@public
 def can_cast(from_: DType | Tensor, to: DType, /) -> bool:
     """Whether promoting the two dtypes gives `to`."""
     source, target = _dtype_of(from_), dtypes.as_dtype(to)
@@ -131,6 +134,7 @@ def can_cast(from_: DType | Tensor, to: DType, /) -> bool:
         return False
 
 
+@public
 def finfo(type: DType | Tensor, /) -> FloatInfo:
     """The limits of a float dtype, or of the parts of a complex one."""
     dtype = _dtype_of(type)
@@ -141,6 +145,7 @@ def finfo(type: DType | Tensor, /) -> FloatInfo:
     return FloatInfo(info.bits, eps, most, -most, least, info.dtype)
 
 
+@public
 def iinfo(type: DType | Tensor, /) -> IntegerInfo:
     """The limits of an integer dtype."""
     dtype = _dtype_of(type)
@@ -150,6 +155,7 @@ def iinfo(type: DType | Tensor, /) -> IntegerInfo:
     return IntegerInfo(info.bits, info.max, info.min, dtype)
 
 
+@public
 def isdtype(dtype: DType, kind: DType | str | tuple[DType | str, ...]) -> bool:
     """Whether `dtype` is `kind`: a dtype, a name such as `"real floating"`, or any in a tuple."""
     dtype = dtypes.as_dtype(dtype)
@@ -162,6 +168,7 @@ def isdtype(dtype: DType, kind: DType | str | tuple[DType | str, ...]) -> bool:
     return dtype.kind in _KINDS[kind]
 
 
+@public
 def result_type(*arrays_and_dtypes: Tensor | DType | complex) -> DType:
     """The dtype that an op on these tensors, dtypes and Python numbers gives."""
     if not arrays_and_dtypes:

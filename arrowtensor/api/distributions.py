@@ -8,6 +8,7 @@ import numpy as np
 
 from ..frontend import dispatch, structure
 from ..frontend.conversion import TensorLike, operand
+from ..frontend.naming import public
 from ..frontend.tensor import Axis, Tensor
 from ..graph import shapes
 from ..memory import dtypes
@@ -42,6 +43,7 @@ def _spread_weights(x: Tensor, weights: Tensor, axis: Axis) -> Tensor:
     return weights[tuple(slice(None) if each in axes else None for each in range(x.ndim))]
 
 
+@public
 def average(
     a: TensorLike,
     axis: Axis = None,
@@ -80,6 +82,7 @@ def _as_numpy_gives(matrix: Tensor, dtype: DType) -> Tensor:
     return matrix if dtype is None else matrix.astype(dtype, copy=False)
 
 
+@public
 def cov(
     m: TensorLike,
     y: TensorLike = None,
@@ -103,10 +106,11 @@ def cov(
         if each.ndim != 1:
             raise ShapeError(f"cov: got weights of shape {each.shape}, needs 1-D ones")
     filled = [_ones_like(given[0], "f8") if w is None else w for w in weights] if given else []
-    correction = float(not bias if ddof is None else ddof)
+    correction = shapes.as_float("cov", "ddof", not bias if ddof is None else ddof)
     return _as_numpy_gives(dispatch.apply(ops.COVARIANCE, x, *filled, ddof=correction), dtype)
 
 
+@public
 def corrcoef(
     x: TensorLike, y: TensorLike = None, rowvar: bool = True, *, dtype: DType = None
 ) -> Tensor:
@@ -121,6 +125,7 @@ def _real_values(a: TensorLike) -> Tensor:
     return x.astype(np.uint8) if x.dtype.kind == "b" else x
 
 
+@public
 def histogram_bin_edges(
     a: TensorLike, bins: Any = 10, range: tuple[float, float] | None = None
 ) -> Tensor:
@@ -140,6 +145,8 @@ def histogram_bin_edges(
             raise ArgumentError(f"histogram: got bins={count}, needs at least 1")
         if range is None:
             return dispatch.apply(ops.BIN_EDGES, x, bins=count)
+        if operand(range).shape != (2,):
+            raise ArgumentError(f"histogram: got range={range!r}, needs a pair (low, high)")
         ends = [operand(end) for end in range]
         if any(end.is_lazy for end in ends):
             return dispatch.apply(ops.BIN_EDGES, operand(ends), bins=count)
@@ -148,6 +155,7 @@ def histogram_bin_edges(
     return edges.lazy() if x.is_lazy else edges
 
 
+@public
 def histogram(
     a: TensorLike,
     bins: Any = 10,
@@ -171,6 +179,7 @@ def histogram(
     return totals, edges
 
 
+@public
 def bincount(x: TensorLike, /, weights: TensorLike = None, minlength: int = 0) -> Tensor:
     """How often each of 0, 1, 2... occurs in a 1-D tensor, or its total weight."""
     minlength = shapes.as_int("bincount", "minlength", minlength)

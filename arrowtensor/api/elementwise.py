@@ -8,6 +8,7 @@ import numpy as np
 
 from ..frontend.conversion import TensorLike, elementwise_operands, operand
 from ..frontend.dispatch import SCALARS, apply, binary, unary
+from ..frontend.naming import public
 from ..frontend.tensor import Tensor
 from ..graph.shapes import require
 from ..memory import dtypes
@@ -182,6 +183,7 @@ def _as_bound(bound: TensorLike, dtype: dtypes.DType) -> TensorLike:
     return bound.astype(dtype, copy=False)
 
 
+@public
 def clip(x: TensorLike, /, min: TensorLike = None, max: TensorLike = None) -> Tensor:
     """Each element, raised to `min` and then lowered to `max`. NaN in any of them gives NaN.
 
@@ -264,6 +266,7 @@ def hypot(x1: TensorLike, x2: TensorLike, /) -> Tensor:
     return binary(OPS["hypot"], x1, x2)
 
 
+@public
 def imag(x: TensorLike, /) -> Tensor:
     """A view of the imaginary parts. Real numbers give zeros."""
     x = operand(x)
@@ -381,6 +384,7 @@ def pow(x1: TensorLike, x2: TensorLike, /) -> Tensor:
     return binary(OPS["pow"], x1, x2)
 
 
+@public
 def real(x: TensorLike, /) -> Tensor:
     """A view of the real parts."""
     x = operand(x)

@@ -11,6 +11,7 @@ from typing import Any, Literal
 
 from ..frontend import dispatch
 from ..frontend.conversion import TensorLike, check_device, operand
+from ..frontend.naming import public
 from ..frontend.tensor import Tensor
 from ..graph import shapes
 from ..graph.generated import Generated
@@ -77,6 +78,7 @@ def _along_each(op: Op, x: Tensor, steps: list[tuple[int | None, int]], norm: No
     return x
 
 
+@public
 def fft(
     x: TensorLike, /, *, n: int | None = None, axis: int = -1, norm: Norm = "backward"
 ) -> Tensor:
@@ -84,6 +86,7 @@ def fft(
     return _transform(ops.FFT, x, n, axis, norm)
 
 
+@public
 def ifft(
     x: TensorLike, /, *, n: int | None = None, axis: int = -1, norm: Norm = "backward"
 ) -> Tensor:
@@ -91,6 +94,7 @@ def ifft(
     return _transform(ops.IFFT, x, n, axis, norm)
 
 
+@public
 def rfft(
     x: TensorLike, /, *, n: int | None = None, axis: int = -1, norm: Norm = "backward"
 ) -> Tensor:
@@ -98,6 +102,7 @@ def rfft(
     return _transform(ops.RFFT, x, n, axis, norm)
 
 
+@public
 def irfft(
     x: TensorLike, /, *, n: int | None = None, axis: int = -1, norm: Norm = "backward"
 ) -> Tensor:
@@ -105,6 +110,7 @@ def irfft(
     return _transform(ops.IRFFT, x, n, axis, norm)
 
 
+@public
 def hfft(
     x: TensorLike, /, *, n: int | None = None, axis: int = -1, norm: Norm = "backward"
 ) -> Tensor:
@@ -112,6 +118,7 @@ def hfft(
     return _transform(ops.HFFT, x, n, axis, norm)
 
 
+@public
 def ihfft(
     x: TensorLike, /, *, n: int | None = None, axis: int = -1, norm: Norm = "backward"
 ) -> Tensor:
@@ -119,6 +126,7 @@ def ihfft(
     return _transform(ops.IHFFT, x, n, axis, norm)
 
 
+@public
 def fftn(x: TensorLike, /, *, s: Ints = None, axes: Ints = None, norm: Norm = "backward") -> Tensor:
     """The transform along each of `axes`, by default all."""
     x = operand(x)
@@ -126,6 +134,7 @@ def fftn(x: TensorLike, /, *, s: Ints = None, axes: Ints = None, norm: Norm = "b
     return _along_each(ops.FFT, x, steps, norm) if steps else x.copy()
 
 
+@public
 def ifftn(
     x: TensorLike, /, *, s: Ints = None, axes: Ints = None, norm: Norm = "backward"
 ) -> Tensor:
@@ -135,6 +144,7 @@ def ifftn(
     return _along_each(ops.IFFT, x, steps, norm) if steps else x.copy()
 
 
+@public
 def rfftn(
     x: TensorLike, /, *, s: Ints = None, axes: Ints = None, norm: Norm = "backward"
 ) -> Tensor:
@@ -144,6 +154,7 @@ def rfftn(
     return _along_each(ops.FFT, _transform(ops.RFFT, x, *last, norm), others, norm)
 
 
+@public
 def irfftn(
     x: TensorLike, /, *, s: Ints = None, axes: Ints = None, norm: Norm = "backward"
 ) -> Tensor:
@@ -162,15 +173,17 @@ def _frequencies(function: str, n: int, d: float, dtype: DType, device: Any) -> 
         raise DTypeError(f"{function}: got dtype {dtype}, needs a real float one")
     count, wrap = (n, (n + 1) // 2) if function == "fftfreq" else (n // 2 + 1, n + 1)
     shape = shapes.as_shape(function, count, dtype.itemsize)
-    arguments = (n, wrap, 1 / (n * float(d)), dtype)
+    arguments = (n, wrap, 1 / (n * shapes.as_float("fftfreq", "d", d)), dtype)
     return dispatch.generate(Generated(function, shape, dtype, ops.frequencies, arguments))
 
 
+@public
 def fftfreq(n: int, /, *, d: float = 1.0, dtype: DType = None, device: Any = None) -> Tensor:
     """The frequency of each term of `fft`, for `n` samples that are `d` apart."""
     return _frequencies("fftfreq", n, d, dtype, device)
 
 
+@public
 def rfftfreq(n: int, /, *, d: float = 1.0, dtype: DType = None, device: Any = None) -> Tensor:
     """The frequency of each term of `rfft`, for `n` samples that are `d` apart."""
     return _frequencies("rfftfreq", n, d, dtype, device)
@@ -181,11 +194,13 @@ def _shifted(function: str, x: Tensor, axes: int | Ints, sign: int) -> Tensor:
     return dispatch.apply(ops.SHIFT, x, axes=chosen, sign=sign) if chosen else x.copy()
 
 
+@public
 def fftshift(x: TensorLike, /, *, axes: int | Ints = None) -> Tensor:
     """The terms with frequency zero moved to the middle of each of `axes`, by default all."""
     return _shifted("fftshift", operand(x), axes, 1)
 
 
+@public
 def ifftshift(x: TensorLike, /, *, axes: int | Ints = None) -> Tensor:
     """The inverse of `fftshift`."""
     return _shifted("ifftshift", operand(x), axes, -1)

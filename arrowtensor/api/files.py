@@ -11,11 +11,9 @@ import pyarrow as pa
 from ..frontend import conversion, dispatch
 from ..frontend.table import Table
 from ..frontend.table_columns import Column
-from ..frontend.writing import write_tables
 from ..graph import scope
 from ..graph.node import read
 from ..graph.source import Meter
-from ..io.dataset import open_dataset
 from ..memory.columns import RawColumn
 from ..memory.errors import DTypeError
 from ..memory.imports import import_arrow
@@ -36,11 +34,19 @@ Mode = Literal["error", "overwrite", "append"]
 
 
 def _scan(source: Sources, format: Any, filesystem: Any, columns: Sequence[str] | None) -> Table:
+    from ..io.dataset import open_dataset  # here and below, to keep the import quick
+
     dataset = open_dataset(source, format, filesystem)
     nodes = {name: read(dataset.column((name,))) for name in dataset.schema.names}
     table = Table({name: Column(dispatch.from_node(node)) for name, node in nodes.items()})
     table._metadata = dataset.schema.metadata
     return table if columns is None else table.select(columns)  # type: ignore[arg-type]
+
+
+def _write(function: str, table: Any, path: Path, **settings: Any) -> None:
+    from ..frontend.writing import write_tables
+
+    write_tables(function, table, path, **settings)
 
 
 def scan_parquet(source: Sources, *, filesystem: Any = None) -> Table:
@@ -96,7 +102,7 @@ def write_parquet(
     `"error"` for a folder. A failed write leaves the old data whole.
     """
     settings = {"mode": mode, "compression": compression, "filesystem": filesystem}
-    write_tables("write_parquet", table, path, format="parquet", **settings)
+    _write("write_parquet", table, path, format="parquet", **settings)
 
 
 def write_ipc(
@@ -109,7 +115,7 @@ def write_ipc(
 ) -> None:
     """Like `write_parquet`, into Arrow IPC files. By default they are not compressed."""
     settings = {"mode": mode, "compression": compression, "filesystem": filesystem}
-    write_tables("write_ipc", table, path, format="ipc", **settings)
+    _write("write_ipc", table, path, format="ipc", **settings)
 
 
 def from_arrow(obj: Any) -> Any:

@@ -8,14 +8,17 @@ import numpy as np
 
 from ..frontend import dispatch
 from ..frontend.conversion import TensorLike, operand
+from ..frontend.naming import public
+from ..frontend.table import Table
 from ..frontend.tensor import Tensor
 from ..graph import shapes
 from ..graph.op import Op
 from ..memory import dtypes
-from ..memory.errors import ArgumentError, ShapeError
+from ..memory.errors import ArgumentError, DTypeError, ShapeError
 from ..ops.sets import groups
 from ..ops.sets.tally import check_keys
-from .sets import unique
+from .manipulation import stack
+from .sets import first_occurrence, unique
 
 __all__ = ["group_by"]
 
@@ -23,8 +26,9 @@ __all__ = ["group_by"]
 class GroupBy:
     """Rows grouped by key. An aggregate of `x` has a row for each group, in the order of `keys`."""
 
-    def __init__(self, keys: Tensor, size: int | None) -> None:
+    def __init__(self, keys: Tensor, size: int | None, table: Table | None = None) -> None:
         self._ids, self._size, self._keys = keys, size, None
+        self._table = table  # the columns that `keys` stands for, if there are several
         if size is None and not dispatch.will_record(keys):
             # Numbered once, the keys serve every aggregate.
             index_dtype = np.int32 if len(keys) < 1 << 31 else np.int64
@@ -35,8 +39,13 @@ class GroupBy:
         return f"GroupBy({'an unknown number of' if self._size is None else self._size} groups)"
 
     @property
-    def keys(self) -> Tensor:
-        """The distinct keys in order of first appearance, or with `size` 0 to size - 1."""
+    def keys(self) -> Any:
+        """The distinct keys in order of first appearance, or with `size` 0 to size - 1.
+
+        They are a Tensor, or a Table if the rows were grouped by one.
+        """
+        if self._table is not None:
+            return self._table.filter(first_occurrence(self._ids, 0))
         if self._keys is not None:
             return self._keys
         if self._size is None:
@@ -46,6 +55,11 @@ class GroupBy:
         numbers = np.arange(self._size, dtype=given if fits else np.int64)
         keys = dispatch.from_block(numbers, numbers.dtype)
         return keys.lazy() if self._ids.is_lazy else keys
+
+    @property
+    def indices(self) -> Tensor:
+        """The number of each row's group, as int64: `g.mean(x)[g.indices]` has the rows of `x`."""
+        return _numbered(self._ids) if self._size is None else self._ids.astype(np.int64)
 
     def _aggregate(self, op: Op, x: TensorLike, **params: Any) -> Tensor:
         return dispatch.apply(op, self._ids, operand(x), size=self._size, **params)
@@ -72,23 +86,48 @@ class GroupBy:
 
     def var(self, x: TensorLike, *, correction: float = 0.0) -> Tensor:
         """The variance of each group's rows; NaN for a group of at most `correction` rows."""
-        return self._aggregate(groups.GROUP_VAR, x, correction=float(correction))
+        correction = shapes.as_float("group_by.var", "correction", correction)
+        return self._aggregate(groups.GROUP_VAR, x, correction=correction)
 
     def std(self, x: TensorLike, *, correction: float = 0.0) -> Tensor:
         """The square root of `var`."""
-        return self._aggregate(groups.GROUP_STD, x, correction=float(correction))
+        correction = shapes.as_float("group_by.std", "correction", correction)
+        return self._aggregate(groups.GROUP_STD, x, correction=correction)
 
 
-def group_by(keys: TensorLike, *, size: int | None = None) -> GroupBy:
+def _numbered(keys: Tensor) -> Tensor:
+    return unique(keys, 0, index_dtype=np.int64, equal_nan=True).idx
+
+
+def _group_by_columns(table: Table, size: int | None) -> GroupBy:
+    """Columns of any dtypes make one key, once the values of each are numbered."""
+    if size is not None or not table.keys():
+        raise ArgumentError("group_by: a Table of keys needs at least one column, and no size")
+    return GroupBy(stack([_numbered(table[name]) for name in table], axis=1), None, table)
+
+
+@public
+def group_by(keys: TensorLike | Table, *, size: int | None = None) -> GroupBy:
     """Group rows by key, for `count`, `sum`, `mean`, `min`, `max`, `var` and `std`.
 
     Keys have any dtype, and NaNs form one group. If they have several axes, each row is a key.
-    With `size`, they must be integers from 0 to size - 1, and each of those is a group, even an
-    empty one. Lazy aggregates that are collected together take one pass.
+    A Table groups by all its columns. With `size`, keys must be integers from 0 to size - 1, and
+    each of those is a group, even an empty one. Lazy aggregates that are collected together take
+    one pass.
     """
+    if isinstance(keys, Table):
+        return _group_by_columns(keys, size)
+    if isinstance(keys, list | tuple) and any(type(key) is Tensor and key.ndim for key in keys):
+        raise DTypeError(
+            "group_by: got a list of tensors, needs one tensor or a Table; to group by several "
+            'columns, pass table.select("a", "b") or at.Table({"a": a, "b": b})'
+        )
     keys = operand(keys)
     if not keys.ndim or (size is not None and keys.ndim > 1):
-        raise ShapeError(f"group_by: got keys of shape {keys.shape}, needs one key for each row")
+        raise ShapeError(
+            f"group_by: got keys of shape {keys.shape}, needs one key for each row, "
+            "such as table[name]"
+        )
     if size is not None:
         size = shapes.as_int("group_by", "size", size)
         if size < 0:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ..frontend import dispatch, indexing
 from ..frontend.conversion import TensorLike, operand
+from ..frontend.naming import public
 from ..frontend.tensor import Tensor
 from ..graph import shapes
 from ..memory import dtypes
@@ -12,6 +13,7 @@ from ..ops.indexing import TAKE_ALONG
 __all__ = ["take", "take_along_axis"]
 
 
+@public
 def take(x: TensorLike, indices: TensorLike, /, axis: int | None = None) -> Tensor:
     """The slices of `x` at `indices` along `axis`. With `axis=None`, `x` is flattened first."""
     x = operand(x)
@@ -22,6 +24,7 @@ def take(x: TensorLike, indices: TensorLike, /, axis: int | None = None) -> Tens
     return x[(slice(None),) * shapes.as_axis("take", axis, x.ndim) + (indices,)]
 
 
+@public
 def take_along_axis(x: TensorLike, indices: TensorLike, /, *, axis: int | None = -1) -> Tensor:
     """For each line along `axis`, the elements at that line of `indices`, as `argsort` gives them.
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..frontend import dispatch, structure
 from ..frontend.conversion import TensorLike, operand
+from ..frontend.naming import public
 from ..frontend.tensor import Axis, Tensor
 from ..graph import shapes
 from ..graph.op import Op
@@ -19,6 +20,7 @@ from ..ops.reductions import inexact
 __all__ = ["cdist", "log_softmax", "logsumexp", "normalize", "one_hot", "softmax"]
 
 
+@public
 def logsumexp(x: TensorLike, /, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
     """`log(sum(exp(x)))` along `axis`, in one pass and without overflow."""
     return structure.reduce(ops.LOGSUMEXP, operand(x), axis, keepdims)
@@ -38,16 +40,19 @@ def _softmax(op: Op, x: Tensor, axis: Axis) -> Tensor:
     return result.astype(inexact(x.dtype), copy=False)
 
 
+@public
 def softmax(x: TensorLike, /, axis: Axis = -1) -> Tensor:
     """`exp(x) / sum(exp(x))` along `axis`, without overflow. Along the rows it takes two passes."""
     return _softmax(ops.SOFTMAX, operand(x), axis)
 
 
+@public
 def log_softmax(x: TensorLike, /, axis: Axis = -1) -> Tensor:
     """The logarithm of `softmax`, accurate where that would round to zero."""
     return _softmax(ops.LOG_SOFTMAX, operand(x), axis)
 
 
+@public
 def normalize(x: TensorLike, /, axis: int = -1) -> Tensor:
     """`x` scaled to Euclidean length 1 along `axis`. Vectors of zeros stay zero."""
     x = operand(x)
@@ -66,6 +71,7 @@ def _one_for_zero(x: Tensor) -> Tensor:
     return dispatch.apply(SELECT, x == 0, 1.0, x)
 
 
+@public
 def one_hot(x: TensorLike, /, num_classes: int, *, dtype: DType = None, axis: int = -1) -> Tensor:
     """A new axis of `num_classes` with 1 at each label. A label out of range gives only zeros."""
     x, dtype = operand(x), dtypes.as_dtype(np.float64 if dtype is None else dtype)
@@ -76,6 +82,7 @@ def one_hot(x: TensorLike, /, num_classes: int, *, dtype: DType = None, axis: in
     return result if order[-1] == x.ndim else structure.permute(result, order)
 
 
+@public
 def cdist(a: TensorLike, b: TensorLike, /, metric: str = "euclidean") -> Tensor:
     """The distance from each row of `a` to each row of `b`, in their floating dtype.
 

@@ -11,6 +11,7 @@ from typing import Any, Literal, NamedTuple
 
 from ..frontend import dispatch, structure
 from ..frontend.conversion import TensorLike, operand
+from ..frontend.naming import public
 from ..frontend.tensor import Axis, Tensor
 from ..graph import shapes
 from ..graph.op import Op
@@ -102,11 +103,13 @@ def _apply(op: Op, x: TensorLike, *others: Tensor, **params: Any) -> Any:
     return dispatch.apply(op, _floats(op.name, _matrices(op.name, x)), *others, **params)
 
 
+@public
 def cholesky(x: TensorLike, /, *, upper: bool = False) -> Tensor:
     """The triangular `L` with `L @ conj(L).mT == x`, or, if `upper`, its conjugate transpose."""
     return _apply(ops.CHOLESKY, x, upper=bool(upper))
 
 
+@public
 def cross(x1: TensorLike, x2: TensorLike, /, *, axis: int = -1) -> Tensor:
     """The cross products of the vectors of length 3 along `axis`. The other axes broadcast."""
     a, b = operand(x1), operand(x2)
@@ -118,11 +121,13 @@ def cross(x1: TensorLike, x2: TensorLike, /, *, axis: int = -1) -> Tensor:
     return dispatch.apply(ops.CROSS, a, b, axis=first)
 
 
+@public
 def det(x: TensorLike, /) -> Tensor:
     """The determinant of each square matrix."""
     return _apply(ops.DET, x)
 
 
+@public
 def diagonal(x: TensorLike, /, *, offset: int = 0) -> Tensor:
     """A view of a diagonal of each matrix. A positive `offset` is above the main one."""
     x, offset = _matrices("diagonal", x), shapes.as_int("diagonal", "offset", offset)
@@ -131,31 +136,37 @@ def diagonal(x: TensorLike, /, *, offset: int = 0) -> Tensor:
     return dispatch.apply(ops.DIAGONAL, x, offset=offset)
 
 
+@public
 def eig(x: TensorLike, /) -> Eigen:
     """The eigenvalues and eigenvectors of each square matrix, always complex."""
     return Eigen(*_apply(ops.EIG, x))
 
 
+@public
 def eigh(x: TensorLike, /) -> Eigen:
     """The rising eigenvalues and the eigenvectors of each symmetric or Hermitian matrix."""
     return Eigen(*_apply(ops.EIGH, x))
 
 
+@public
 def eigvals(x: TensorLike, /) -> Tensor:
     """The eigenvalues of each square matrix, always complex."""
     return _apply(ops.EIGVALS, x)
 
 
+@public
 def eigvalsh(x: TensorLike, /) -> Tensor:
     """The rising eigenvalues of each symmetric or Hermitian matrix."""
     return _apply(ops.EIGVALSH, x)
 
 
+@public
 def inv(x: TensorLike, /) -> Tensor:
     """The inverse of each square matrix. A singular one raises `LinAlgError`."""
     return _apply(ops.INV, x)
 
 
+@public
 def matrix_power(x: TensorLike, n: int, /) -> Tensor:
     """Each square matrix multiplied by itself `n` times. A negative `n` inverts it first."""
     x, n = _matrices("matrix_power", x), shapes.as_int("matrix_power", "n", n)
@@ -171,6 +182,7 @@ def _tolerance(function: str, rtol: TensorLike) -> list[Tensor]:
     return given
 
 
+@public
 def matrix_rank(x: TensorLike, /, *, rtol: TensorLike = None) -> Tensor:
     """How many singular values of each matrix exceed `rtol` times the greatest.
 
@@ -179,6 +191,7 @@ def matrix_rank(x: TensorLike, /, *, rtol: TensorLike = None) -> Tensor:
     return _apply(ops.MATRIX_RANK, x, *_tolerance("matrix_rank", rtol))
 
 
+@public
 def outer(x1: TensorLike, x2: TensorLike, /) -> Tensor:
     """The matrix of the products `x1[i] * x2[j]` of two vectors."""
     a, b = operand(x1), operand(x2)
@@ -187,11 +200,13 @@ def outer(x1: TensorLike, x2: TensorLike, /) -> Tensor:
     return a[:, None] * b
 
 
+@public
 def pinv(x: TensorLike, /, *, rtol: TensorLike = None) -> Tensor:
     """The pseudo-inverse of each matrix. `rtol` is as in `matrix_rank`."""
     return _apply(ops.PINV, x, *_tolerance("pinv", rtol))
 
 
+@public
 def qr(x: TensorLike, /, *, mode: Literal["reduced", "complete"] = "reduced") -> QR:
     """Each matrix as `Q @ R`: orthonormal columns, and an upper triangle."""
     if mode not in ("reduced", "complete"):
@@ -199,11 +214,13 @@ def qr(x: TensorLike, /, *, mode: Literal["reduced", "complete"] = "reduced") ->
     return QR(*_apply(ops.QR, x, mode=mode))
 
 
+@public
 def slogdet(x: TensorLike, /) -> LogDeterminant:
     """The sign of each determinant and the logarithm of its size, which cannot overflow."""
     return LogDeterminant(*_apply(ops.SLOGDET, x))
 
 
+@public
 def solve(x1: TensorLike, x2: TensorLike, /) -> Tensor:
     """The `y` with `x1 @ y == x2`. `x2` is one vector, or matrices that broadcast with `x1`."""
     b = _floats("solve", operand(x2))
@@ -212,16 +229,19 @@ def solve(x1: TensorLike, x2: TensorLike, /) -> Tensor:
     return _apply(ops.SOLVE, x1, _matrices("solve", b))
 
 
+@public
 def svd(x: TensorLike, /, *, full_matrices: bool = True) -> SVD:
     """Each matrix as `U @ diag(S) @ Vh`, with falling `S`. `full_matrices` makes both square."""
     return SVD(*_apply(ops.SVD, x, full_matrices=bool(full_matrices)))
 
 
+@public
 def svdvals(x: TensorLike, /) -> Tensor:
     """The falling singular values of each matrix."""
     return _apply(ops.SVDVALS, x)
 
 
+@public
 def trace(x: TensorLike, /, *, offset: int = 0, dtype: DType = None) -> Tensor:
     """The sum of a diagonal of each matrix."""
     return diagonal(_matrices("trace", x), offset=offset).sum(-1, dtype)
@@ -237,6 +257,7 @@ def _euclidean(x: Tensor, axes: tuple[int, ...]) -> Tensor:
     return sqrt(total).astype(norms.norm_dtype(x.dtype), copy=False)
 
 
+@public
 def vector_norm(
     x: TensorLike, /, *, axis: Axis = None, keepdims: bool = False, ord: float = 2
 ) -> Tensor:
@@ -259,6 +280,7 @@ def vector_norm(
     return structure.reduce(norms.POWER_NORM, x, axes, keepdims, order=float(ord))
 
 
+@public
 def matrix_norm(
     x: TensorLike, /, *, keepdims: bool = False, ord: float | Literal["fro", "nuc"] | None = "fro"
 ) -> Tensor:
@@ -283,6 +305,7 @@ def matrix_norm(
     return result[..., None, None] if keepdims else result
 
 
+@public
 def norm(x: TensorLike, ord: Any = None, axis: Axis = None, keepdims: bool = False) -> Tensor:
     """NumPy's spelling: `vector_norm` along one axis, or `matrix_norm` over two."""
     x = operand(x)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from ..frontend import dispatch, structure
 from ..frontend.conversion import TensorLike, operand
+from ..frontend.naming import public
 from ..frontend.tensor import Tensor
 from ..graph import shapes
 from ..graph.shapes import Spec
@@ -17,16 +18,19 @@ from .manipulation import moveaxis
 __all__ = ["matmul", "matrix_transpose", "tensordot", "vecdot"]
 
 
+@public
 def matmul(x1: TensorLike, x2: TensorLike, /) -> Tensor:
     """The matrix product `x1 @ x2`. Axes before the last two broadcast."""
     return structure.matmul(x1, x2)
 
 
+@public
 def matrix_transpose(x: TensorLike, /) -> Tensor:
     """A view with the last two axes swapped."""
     return operand(x).mT
 
 
+@public
 def tensordot(
     x1: TensorLike, x2: TensorLike, /, *, axes: int | Sequence[int | Sequence[int]] = 2
 ) -> Tensor:
@@ -50,6 +54,7 @@ def tensordot(
     return dispatch.apply(TENSORDOT, a, b, axes=pairs)
 
 
+@public
 def vecdot(x1: TensorLike, x2: TensorLike, /, *, axis: int = -1) -> Tensor:
     """The dot products `sum(conj(x1) * x2)` along `axis`. The other axes broadcast."""
     a, b = operand(x1), operand(x2)

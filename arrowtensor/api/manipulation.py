@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from ..frontend import dispatch, structure
-from ..frontend.conversion import TensorLike, operand
+from ..frontend.conversion import TensorLike, operand, operands
+from ..frontend.naming import public
 from ..frontend.tensor import Axis, Tensor
 from ..graph import scope, shapes
 from ..graph.generated import Generated
@@ -39,6 +40,7 @@ __all__ = [
 _LITERAL_BYTES = 1 << 16
 
 
+@public
 def reshape(x: TensorLike, /, shape: int | Sequence[int], *, copy: bool | None = None) -> Tensor:
     """The same elements, row-major, in another shape. One length may be -1."""
     x = operand(x)
@@ -49,11 +51,13 @@ def reshape(x: TensorLike, /, shape: int | Sequence[int], *, copy: bool | None =
     return result
 
 
+@public
 def permute_dims(x: TensorLike, /, axes: Sequence[int]) -> Tensor:
     """A view with the axes in the given order."""
     return structure.permute(operand(x), axes)
 
 
+@public
 def moveaxis(
     x: TensorLike, source: int | Sequence[int], destination: int | Sequence[int], /
 ) -> Tensor:
@@ -71,6 +75,7 @@ def moveaxis(
     return structure.permute(x, order)
 
 
+@public
 def expand_dims(x: TensorLike, /, axis: int | tuple[int, ...] = 0) -> Tensor:
     """A view with new axes of length 1. `axis` gives their places in the result."""
     x, given = operand(x), shapes.as_ints("expand_dims", "axis", axis)
@@ -79,11 +84,13 @@ def expand_dims(x: TensorLike, /, axis: int | tuple[int, ...] = 0) -> Tensor:
     return x[tuple(None if each in axes else slice(None) for each in range(rank))]
 
 
+@public
 def squeeze(x: TensorLike, /, axis: Axis = None) -> Tensor:
     """A view without the given axes, which must have length 1, or without all such axes."""
     return operand(x).squeeze(axis)
 
 
+@public
 def flip(x: TensorLike, /, *, axis: Axis = None) -> Tensor:
     """A view with the elements in reverse order along `axis`, or along every axis."""
     x = operand(x)
@@ -91,6 +98,7 @@ def flip(x: TensorLike, /, *, axis: Axis = None) -> Tensor:
     return x[tuple(slice(None, None, -1 if each in axes else None) for each in range(x.ndim))]
 
 
+@public
 def broadcast_shapes(*shapes: Sequence[int | None]) -> tuple[int | None, ...]:
     """The shape that the given ones broadcast to. None stands for a length not yet known."""
     return _broadcast_shapes(shapes)
@@ -105,6 +113,7 @@ def _broadcast_shapes(given: Sequence[Any]) -> tuple[int | None, ...]:
     return shapes.public(shapes.broadcast("broadcast_shapes", *checked))
 
 
+@public
 def broadcast_to(x: TensorLike, /, shape: int | Sequence[int | None]) -> Tensor:
     """A view that repeats `x` to fill `shape`. A first length of None keeps the rows of `x`."""
     x = operand(x)
@@ -119,6 +128,7 @@ def broadcast_to(x: TensorLike, /, shape: int | Sequence[int | None]) -> Tensor:
     return dispatch.apply(BROADCAST_TO, x, shape=(-1,) * keeps_rows + known)
 
 
+@public
 def broadcast_arrays(*arrays: TensorLike) -> tuple[Tensor, ...]:
     """Views of the tensors that all have the shape that they broadcast to."""
     xs = [operand(array) for array in arrays]
@@ -130,6 +140,7 @@ def broadcast_arrays(*arrays: TensorLike) -> tuple[Tensor, ...]:
     return tuple(x[...] if x.shape == shape else broadcast_to(x, shape) for x in xs)
 
 
+@public
 def roll(x: TensorLike, /, shift: int | Sequence[int], *, axis: Axis = None) -> Tensor:
     """The elements moved on by `shift` places along `axis`; those that fall off come back first.
 
@@ -153,6 +164,7 @@ def _check_size(function: str, x: Tensor, counts: Sequence[int]) -> None:
     shapes.as_shape(function, lengths, x.dtype.itemsize)
 
 
+@public
 def tile(x: TensorLike, repetitions: int | Sequence[int], /) -> Tensor:
     """Copies of the whole of `x` side by side, so many along each of the last axes."""
     x, counts = operand(x), shapes.as_ints("tile", "each count", repetitions)
@@ -163,6 +175,7 @@ def tile(x: TensorLike, repetitions: int | Sequence[int], /) -> Tensor:
     return dispatch.apply(TILE, x, counts=counts)
 
 
+@public
 def repeat(x: TensorLike, repeats: int | TensorLike, /, *, axis: int | None = None) -> Tensor:
     """Each slice along `axis` several times in a row. With `axis=None`, `x` is flattened first.
 
@@ -189,6 +202,7 @@ def repeat(x: TensorLike, repeats: int | TensorLike, /, *, axis: int | None = No
     values = checked_counts(counts._values())
     if values.size == 1:
         return repeat(x, values.item(), axis=axis)
+    REPEAT_EACH.infer(shapes.Spec(x._shape, x.dtype), values, axis=axis)
     # As a take, the result has a known length.
     x = structure.with_shape(x, shapes.replaced((None,) * x.ndim, axis, len(values)), "repeat")
     return x[(slice(None),) * axis + (np.repeat(np.arange(len(values)), values),)]
@@ -206,27 +220,31 @@ def _is_literal(x: Tensor) -> bool:
     return scope.recording.get() and all(map(is_at_hand, walk([dispatch.node_of(x)])))
 
 
-def _operands(function: str, arrays: Any) -> list[Tensor]:
-    tensors = [operand(array) for array in arrays]
-    if not tensors:
-        raise ShapeError(f"{function}: needs at least one tensor")
-    return tensors
-
-
+@public
 def concat(arrays: Sequence[TensorLike], /, *, axis: int | None = 0) -> Tensor:
     """The tensors joined along an existing axis. With `axis=None` they are flattened first."""
-    tensors = _operands("concat", arrays)
+    if type(arrays) in (list, tuple) and type(axis) is int:
+        at_hand = [array for array in map(structure.at_hand, arrays) if array is not None]
+        if len(at_hand) == len(arrays):
+            try:
+                joined = np.concatenate(at_hand, axis)
+                return dispatch.from_block(joined, joined.dtype)
+            except ValueError:
+                pass  # the long way words the error
+    tensors = operands("concat", arrays)
     if axis is None:
         tensors, axis = [tensor.ravel() for tensor in tensors], 0
     return dispatch.apply(CONCAT, *tensors, axis=shapes.as_axis("concat", axis, tensors[0].ndim))
 
 
+@public
 def stack(arrays: Sequence[TensorLike], /, *, axis: int = 0) -> Tensor:
     """The tensors, which have one shape, joined along a new axis."""
-    tensors = _operands("stack", arrays)
+    tensors = operands("stack", arrays)
     return dispatch.apply(STACK, *tensors, axis=shapes.as_axis("stack", axis, tensors[0].ndim + 1))
 
 
+@public
 def unstack(x: TensorLike, /, *, axis: int = 0, num: int | None = None) -> tuple[Tensor, ...]:
     """A view for each place along `axis`, without that axis: the inverse of `stack`.
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..frontend import dispatch, structure
 from ..frontend.conversion import TensorLike, elementwise_operands, operand
+from ..frontend.naming import public
 from ..frontend.tensor import Axis, Tensor
 from ..graph import shapes
 from ..graph.op import Op
@@ -50,6 +51,7 @@ def _total(op: Op, plain: Op, x: Tensor, axis: Axis, dtype: DType, keepdims: boo
     return structure.total(plain, x, axis, dtype, keepdims)
 
 
+@public
 def nansum(
     a: TensorLike, axis: Axis = None, dtype: DType = None, *, keepdims: bool = False
 ) -> Tensor:
@@ -57,6 +59,7 @@ def nansum(
     return _total(nans.NANSUM, reductions.SUM, operand(a), axis, dtype, keepdims)
 
 
+@public
 def nanprod(
     a: TensorLike, axis: Axis = None, dtype: DType = None, *, keepdims: bool = False
 ) -> Tensor:
@@ -64,26 +67,33 @@ def nanprod(
     return _total(nans.NANPROD, reductions.PROD, operand(a), axis, dtype, keepdims)
 
 
+@public
 def nanmean(a: TensorLike, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
     """The mean of the values that are not NaN; NaN if there is none."""
     return _reduce(nans.NANMEAN, reductions.MEAN, a, axis, keepdims)
 
 
+@public
 def nanvar(a: TensorLike, axis: Axis = None, *, ddof: float = 0, keepdims: bool = False) -> Tensor:
     """The variance of the values that are not NaN, with their count less `ddof` as its divisor."""
-    return _reduce(nans.NANVAR, reductions.VAR, a, axis, keepdims, correction=float(ddof))
+    ddof = shapes.as_float("nanvar", "ddof", ddof)
+    return _reduce(nans.NANVAR, reductions.VAR, a, axis, keepdims, correction=ddof)
 
 
+@public
 def nanstd(a: TensorLike, axis: Axis = None, *, ddof: float = 0, keepdims: bool = False) -> Tensor:
     """The square root of `nanvar`."""
-    return _reduce(nans.NANSTD, reductions.STD, a, axis, keepdims, correction=float(ddof))
+    ddof = shapes.as_float("nanstd", "ddof", ddof)
+    return _reduce(nans.NANSTD, reductions.STD, a, axis, keepdims, correction=ddof)
 
 
+@public
 def nanmin(a: TensorLike, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
     """The least value that is not NaN; NaN if there is none."""
     return _reduce(nans.NANMIN, reductions.MIN, a, axis, keepdims)
 
 
+@public
 def nanmax(a: TensorLike, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
     """The greatest value that is not NaN; NaN if there is none."""
     return _reduce(nans.NANMAX, reductions.MAX, a, axis, keepdims)
@@ -99,25 +109,33 @@ def _position(op: Op, worst: float, x: Tensor, axis: int | None, keepdims: bool)
     return dispatch.apply(nans.UNLESS, found, is_empty, error=ArgumentError, message=message)
 
 
+@public
 def nanargmin(a: TensorLike, axis: int | None = None, *, keepdims: bool = False) -> Tensor:
     """Where the first least value that is not NaN is. Only NaN is a ValueError."""
     return _position(reductions.ARGMIN, math.inf, operand(a), axis, keepdims)
 
 
+@public
 def nanargmax(a: TensorLike, axis: int | None = None, *, keepdims: bool = False) -> Tensor:
     """Where the first greatest value that is not NaN is. Only NaN is a ValueError."""
     return _position(reductions.ARGMAX, -math.inf, operand(a), axis, keepdims)
 
 
+@public
 def nan_to_num(
     x: TensorLike, *, nan: float = 0.0, posinf: float | None = None, neginf: float | None = None
 ) -> Tensor:
     """A copy with NaN as `nan`, and the infinities as given or as the largest finite numbers."""
     given = {"nan": nan, "posinf": posinf, "neginf": neginf}
-    values = {name: float(value) for name, value in given.items() if value is not None}
+    values = {
+        name: shapes.as_float("nan_to_num", name, value)
+        for name, value in given.items()
+        if value is not None
+    }
     return dispatch.apply(nans.NAN_TO_NUM, operand(x), **values)
 
 
+@public
 def isclose(
     a: TensorLike, b: TensorLike, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
 ) -> Tensor:
@@ -126,6 +144,7 @@ def isclose(
     return dispatch.apply(nans.ISCLOSE, *operands, equal_nan=bool(equal_nan))
 
 
+@public
 def allclose(
     a: TensorLike, b: TensorLike, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
 ) -> Tensor:
@@ -133,6 +152,7 @@ def allclose(
     return isclose(a, b, rtol, atol, equal_nan).all()
 
 
+@public
 def array_equal(a1: TensorLike, a2: TensorLike, equal_nan: bool = False) -> Tensor:
     """Whether the shapes and all the elements are equal, as a 0-d tensor."""
     a, b = operand(a1), operand(a2)

@@ -63,14 +63,13 @@ def compile(function: Callable[P, R]) -> Callable[P, R]:
 def options(**changes: Unpack[Settings]) -> AbstractContextManager[None]:
     """Change options inside a `with` block, for this thread or task.
 
-    Args:
-        threads: Threads to compute on. By default, the cores that this process may use.
-        memory_limit: Bytes, or text like `"256MB"`. By default, half of the usable memory.
-        optimize: False turns off rewrites and the skipping of row groups.
-        progress: A progress bar. By default, for long passes in a terminal or notebook.
-        executor: A `dask.distributed.Client` to run passes on.
-        jit: Compiled loops, if Numba is installed. By default, where the work repays compiling.
-        block_bytes: The size of a block's widest step. By default 4 MB, or less under a low limit.
+    - `threads`: Threads to compute on. By default, the cores that this process may use.
+    - `memory_limit`: Bytes, or text like `"256MB"`. By default, half of the usable memory.
+    - `optimize`: False turns off rewrites and the skipping of row groups.
+    - `progress`: A progress bar. By default, for long passes in a terminal or notebook.
+    - `executor`: A `dask.distributed.Client` to run passes on.
+    - `jit`: Compiled loops, if Numba is installed. By default, where the work repays compiling.
+    - `block_bytes`: The size of a block's widest step. By default 4 MB, or less under a low limit.
     """
     return settings.override(dict(changes))
 

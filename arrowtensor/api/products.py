@@ -10,6 +10,7 @@ from typing import Any
 
 from ..frontend import dispatch, structure
 from ..frontend.conversion import TensorLike, operand
+from ..frontend.naming import public
 from ..frontend.tensor import Tensor
 from ..graph import shapes
 from ..memory.errors import ArgumentError, ShapeError
@@ -75,6 +76,7 @@ def _as_matmul(xs: list[Tensor], terms: list[str], result: str) -> Tensor | None
     return a @ b if a._shape[1] == b._shape[0] else None
 
 
+@public
 def einsum(subscripts: str, /, *operands: TensorLike, optimize: Any = None) -> Tensor:
     """The Einstein sum, such as `einsum("nd,kd->nk", x, y)`. The largest operand's rows stream.
 
@@ -96,6 +98,7 @@ def einsum(subscripts: str, /, *operands: TensorLike, optimize: Any = None) -> T
     return value if made == result else structure.permute(value, [*map(made.index, result)])
 
 
+@public
 def dot(a: TensorLike, b: TensorLike, /) -> Tensor:
     """NumPy's `dot`: a sum over the last axis of `a` and the last but one, or only one, of `b`."""
     a, b = operand(a), operand(b)

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..frontend import dispatch, structure
 from ..frontend.conversion import TensorLike, operand
+from ..frontend.naming import public
 from ..frontend.tensor import Axis, Tensor
 from ..graph import shapes
 from ..memory import dtypes
@@ -64,6 +65,7 @@ def _quantiles(function: str, a: Any, q: Any, axis: Axis, method: str, keepdims:
     return result if fractions.ndim == 1 else result.reshape(*fractions.shape, *result.shape[1:])
 
 
+@public
 def quantile(
     a: TensorLike, q: Any, axis: Axis = None, *, method: str = "linear", keepdims: bool = False
 ) -> Tensor:
@@ -74,6 +76,7 @@ def quantile(
     return _quantiles("quantile", a, q, axis, method, keepdims)
 
 
+@public
 def percentile(
     a: TensorLike, q: Any, axis: Axis = None, *, method: str = "linear", keepdims: bool = False
 ) -> Tensor:
@@ -81,11 +84,13 @@ def percentile(
     return _quantiles("percentile", a, q, axis, method, keepdims)
 
 
+@public
 def median(a: TensorLike, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
     """The middle value, or the mean of the middle two. NaN if a value is NaN."""
     return _quantiles("median", a, 0.5, axis, "linear", keepdims)
 
 
+@public
 def nanquantile(
     a: TensorLike, q: Any, axis: Axis = None, *, method: str = "linear", keepdims: bool = False
 ) -> Tensor:
@@ -93,6 +98,7 @@ def nanquantile(
     return _quantiles("nanquantile", a, q, axis, method, keepdims)
 
 
+@public
 def nanpercentile(
     a: TensorLike, q: Any, axis: Axis = None, *, method: str = "linear", keepdims: bool = False
 ) -> Tensor:
@@ -100,6 +106,7 @@ def nanpercentile(
     return _quantiles("nanpercentile", a, q, axis, method, keepdims)
 
 
+@public
 def nanmedian(a: TensorLike, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
     """`median` of the values that are not NaN."""
     return _quantiles("nanmedian", a, 0.5, axis, "linear", keepdims)

@@ -13,6 +13,7 @@ import numpy as np
 
 from ..frontend import dispatch
 from ..frontend.conversion import TensorLike, operand
+from ..frontend.naming import public
 from ..frontend.tensor import Tensor
 from ..graph import scope, shapes
 from ..graph.generated import Generated
@@ -46,11 +47,13 @@ def _floating(name: str, dtype: DType) -> DType:
     return dtype
 
 
+@public
 def random(size: Any = None, *, seed: int | None = None, dtype: DType = None) -> Tensor:
     """Uniform values in [0, 1), of shape `size`."""
     return _draw("random", size, _floating("random", dtype), seed, "random")
 
 
+@public
 def uniform(
     low: float = 0.0,
     high: float = 1.0,
@@ -63,9 +66,11 @@ def uniform(
     if (low, high) == (0, 1):
         return random(size, seed=seed, dtype=dtype)
     dtype = _floating("uniform", dtype)
-    return _draw("uniform", size, dtype, seed, "uniform", float(low), float(high))
+    low, high = shapes.as_float("uniform", "low", low), shapes.as_float("uniform", "high", high)
+    return _draw("uniform", size, dtype, seed, "uniform", low, high)
 
 
+@public
 def normal(
     loc: float = 0.0,
     scale: float = 1.0,
@@ -76,19 +81,23 @@ def normal(
 ) -> Tensor:
     """Gaussian values with mean `loc` and standard deviation `scale`."""
     dtype = _floating("normal", dtype)
+    loc, scale = shapes.as_float("normal", "loc", loc), shapes.as_float("normal", "scale", scale)
     if (loc, scale) == (0, 1):
         return _draw("normal", size, dtype, seed, "standard_normal")
-    return _draw("normal", size, dtype, seed, "normal", float(loc), float(scale))
+    return _draw("normal", size, dtype, seed, "normal", loc, scale)
 
 
+@public
 def exponential(
     scale: float = 1.0, size: Any = None, *, seed: int | None = None, dtype: DType = None
 ) -> Tensor:
     """Exponentially distributed values with mean `scale`."""
     dtype = _floating("exponential", dtype)
-    return _draw("exponential", size, dtype, seed, "exponential", float(scale))
+    scale = shapes.as_float("exponential", "scale", scale)
+    return _draw("exponential", size, dtype, seed, "exponential", scale)
 
 
+@public
 def integers(
     low: int,
     high: int | None = None,
@@ -110,6 +119,7 @@ def _population(name: str, x: TensorLike) -> tuple[Tensor | None, int]:
     return (rows, len(rows)) if rows.ndim else (None, shapes.as_shape(name, x, 8)[0])
 
 
+@public
 def permutation(x: TensorLike, *, seed: int | None = None) -> Tensor:
     """The integers below `x`, or the rows of `x`, in a random order."""
     rows, count = _population("permutation", x)
@@ -120,6 +130,7 @@ def permutation(x: TensorLike, *, seed: int | None = None) -> Tensor:
     return order if rows is None else rows[order]
 
 
+@public
 def choice(
     a: TensorLike, size: Any = None, replace: bool = True, *, seed: int | None = None
 ) -> Tensor:

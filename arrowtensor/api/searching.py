@@ -4,8 +4,11 @@ from __future__ import annotations
 
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 from ..frontend import dispatch, structure
 from ..frontend.conversion import TensorLike, elementwise_operands, operand, operand_as
+from ..frontend.naming import public
 from ..frontend.tensor import Axis, Tensor
 from ..graph import shapes
 from ..memory import dtypes
@@ -26,6 +29,8 @@ __all__ = [
     "where",
 ]
 
+_FEW = 4096  # elements; on more, the op's own kernel is quicker than NumPy's
+
 
 class TopK(NamedTuple):
     """The result of `top_k`."""
@@ -34,21 +39,25 @@ class TopK(NamedTuple):
     indices: Tensor
 
 
+@public
 def argmin(x: TensorLike, /, *, axis: int | None = None, keepdims: bool = False) -> Tensor:
     """Where the first least value is, along `axis` or among all the elements."""
     return operand(x).argmin(axis, keepdims=keepdims)
 
 
+@public
 def argmax(x: TensorLike, /, *, axis: int | None = None, keepdims: bool = False) -> Tensor:
     """Where the first greatest value is, along `axis` or among all the elements."""
     return operand(x).argmax(axis, keepdims=keepdims)
 
 
+@public
 def argwhere(condition: TensorLike, /) -> Tensor:
     """The coordinates of the true or nonzero elements: int64, (count, rank), in row-major order."""
     return structure.argwhere(operand(condition))
 
 
+@public
 def nonzero(x: TensorLike, /) -> tuple[Tensor, ...]:
     """The coordinates of the true or nonzero elements, as a tensor for each axis."""
     x = operand(x)
@@ -57,11 +66,13 @@ def nonzero(x: TensorLike, /) -> tuple[Tensor, ...]:
     return structure.nonzero(x)
 
 
+@public
 def count_nonzero(x: TensorLike, /, *, axis: Axis = None, keepdims: bool = False) -> Tensor:
     """How many elements along `axis` are true or not zero."""
     return structure.reduce(COUNT_NONZERO, operand(x), axis, keepdims)
 
 
+@public
 def searchsorted(
     x1: TensorLike,
     x2: TensorLike,
@@ -91,17 +102,30 @@ def searchsorted(
     return dispatch.apply(SEARCH_SORTED, values, needles, side=side)
 
 
+@public
 def where(condition: TensorLike, x1: TensorLike = None, x2: TensorLike = None, /) -> Tensor:
     """`x1` where `condition` is true and `x2` elsewhere. With `condition` alone, `argwhere`."""
     if x1 is None and x2 is None:
         return argwhere(condition)
     if x1 is None or x2 is None:
         raise DTypeError("where: give both values to choose between, or neither")
+    picks, first, second = (
+        structure.at_hand(condition),
+        structure.at_hand(x1),
+        structure.at_hand(x2),
+    )
+    if picks is not None and first is not None and second is not None and picks.size < _FEW:
+        try:
+            chosen = np.where(picks, first, second)
+            return dispatch.from_block(chosen, chosen.dtype)
+        except ValueError:
+            pass  # the long way words the error
     mask = operand(condition).astype(bool, copy=False)
     is_weak = type(x1) in dispatch.SCALARS and type(x2) in dispatch.SCALARS
     return dispatch.apply(SELECT, mask, *((x1, x2) if is_weak else elementwise_operands(x1, x2)))
 
 
+@public
 def top_k(
     x: TensorLike, k: int, *, axis: int = -1, mode: Literal["largest", "smallest"] = "largest"
 ) -> TopK:

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..frontend import dispatch, structure
 from ..frontend.conversion import TensorLike, operand, operand_as
+from ..frontend.naming import public
 from ..frontend.tensor import Tensor
 from ..graph import shapes
 from ..memory import dtypes, times
@@ -125,6 +126,7 @@ def _counts(idx: Tensor, size: int | None) -> Tensor:
     return dispatch.apply(GROUP_COUNT, idx, size=size)
 
 
+@public
 def unique(
     x: TensorLike, axis: int | None = None, *, index_dtype: Any = _INT32, equal_nan: bool = False
 ) -> Unique:
@@ -136,6 +138,7 @@ def unique(
     return _unique("unique", x, axis, _index_dtype("unique", index_dtype), equal_nan)
 
 
+@public
 def unique_with_counts(
     x: TensorLike, axis: int | None = None, *, index_dtype: Any = _INT32, equal_nan: bool = False
 ) -> UniqueWithCounts:
@@ -148,6 +151,7 @@ def unique_with_counts(
     return UniqueWithCounts(y, idx, counts)
 
 
+@public
 def first_occurrence(x: TensorLike, axis: int | None = None, *, equal_nan: bool = False) -> Tensor:
     """A 1-D mask of the elements, or slices along `axis`, that equal no earlier one.
 
@@ -167,6 +171,7 @@ def _inverse_indices(ranks: Tensor, idx: Tensor, x: Tensor) -> Tensor:
     return flat if x.ndim == 1 else dispatch.apply(SHAPED_LIKE, flat, x)
 
 
+@public
 def unique_all(x: TensorLike, /) -> UniqueAll:
     """The sorted distinct values, where each first occurs, each element's value, and the counts."""
     x = operand(x)
@@ -192,6 +197,7 @@ def _distinct_and_counts(function: str, x: Tensor) -> tuple[Tensor, Tensor]:
     return values, _counts(idx, len(values))
 
 
+@public
 def unique_counts(x: TensorLike, /) -> UniqueCounts:
     """The sorted distinct values, and how often each occurs. Each NaN is distinct."""
     values, counts = _distinct_and_counts("unique_counts", operand(x))
@@ -199,6 +205,7 @@ def unique_counts(x: TensorLike, /) -> UniqueCounts:
     return UniqueCounts(_take(values, order), _take(counts, order))
 
 
+@public
 def unique_inverse(x: TensorLike, /) -> UniqueInverse:
     """The sorted distinct values, and indices into them that rebuild `x`, in its shape."""
     x = operand(x)
@@ -207,6 +214,7 @@ def unique_inverse(x: TensorLike, /) -> UniqueInverse:
     return UniqueInverse(_take(values, order), _inverse_indices(ranks, idx, x))
 
 
+@public
 def unique_values(x: TensorLike, /) -> Tensor:
     """The sorted distinct values. Each NaN is distinct."""
     values = dispatch.apply(GROUP_KEYS, _flat(operand(x)), equal_nan=False)
@@ -225,6 +233,7 @@ def _beside(value: Any, other: Tensor) -> Tensor:
     return operand(value)
 
 
+@public
 def isin(x1: TensorLike, x2: TensorLike, /, *, invert: bool = False) -> Tensor:
     """For each element of `x1`, whether it equals one in `x2`. NaN is in nothing.
 

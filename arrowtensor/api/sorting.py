@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ..frontend import dispatch
 from ..frontend.conversion import TensorLike, operand
+from ..frontend.naming import public
 from ..frontend.tensor import Tensor
 from ..graph import shapes
 from ..graph.op import Op
@@ -19,6 +20,7 @@ def _sorted(op: Op, x: Tensor, axis: int | None, descending: bool, stable: bool)
     return dispatch.apply(op, x, axis=axis, descending=bool(descending), stable=bool(stable))
 
 
+@public
 def sort(
     x: TensorLike, /, *, axis: int | None = -1, descending: bool = False, stable: bool = True
 ) -> Tensor:
@@ -26,6 +28,7 @@ def sort(
     return _sorted(SORT, operand(x), axis, descending, stable)
 
 
+@public
 def argsort(
     x: TensorLike, /, *, axis: int | None = -1, descending: bool = False, stable: bool = True
 ) -> Tensor:

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..frontend import dispatch
 from ..frontend.conversion import TensorLike, operand
+from ..frontend.naming import public
 from ..frontend.tensor import Axis, Tensor
 from ..graph import shapes
 from ..graph.op import Op
@@ -30,6 +31,7 @@ __all__ = [
 ]
 
 
+@public
 def sum(
     x: TensorLike, /, *, axis: Axis = None, dtype: DType = None, keepdims: bool = False
 ) -> Tensor:
@@ -37,6 +39,7 @@ def sum(
     return operand(x).sum(axis, dtype, keepdims=keepdims)
 
 
+@public
 def prod(
     x: TensorLike, /, *, axis: Axis = None, dtype: DType = None, keepdims: bool = False
 ) -> Tensor:
@@ -44,11 +47,13 @@ def prod(
     return operand(x).prod(axis, dtype, keepdims=keepdims)
 
 
+@public
 def mean(x: TensorLike, /, *, axis: Axis = None, keepdims: bool = False) -> Tensor:
     """The mean along `axis`."""
     return operand(x).mean(axis, keepdims=keepdims)
 
 
+@public
 def var(
     x: TensorLike, /, *, axis: Axis = None, correction: float = 0.0, keepdims: bool = False
 ) -> Tensor:
@@ -56,6 +61,7 @@ def var(
     return operand(x).var(axis, ddof=correction, keepdims=keepdims)
 
 
+@public
 def std(
     x: TensorLike, /, *, axis: Axis = None, correction: float = 0.0, keepdims: bool = False
 ) -> Tensor:
@@ -63,21 +69,25 @@ def std(
     return operand(x).std(axis, ddof=correction, keepdims=keepdims)
 
 
+@public
 def min(x: TensorLike, /, *, axis: Axis = None, keepdims: bool = False) -> Tensor:
     """The least value along `axis`; NaN if there is one."""
     return operand(x).min(axis, keepdims=keepdims)
 
 
+@public
 def max(x: TensorLike, /, *, axis: Axis = None, keepdims: bool = False) -> Tensor:
     """The greatest value along `axis`; NaN if there is one."""
     return operand(x).max(axis, keepdims=keepdims)
 
 
+@public
 def all(x: TensorLike, /, *, axis: Axis = None, keepdims: bool = False) -> Tensor:
     """Whether every value along `axis` is true."""
     return operand(x).all(axis, keepdims=keepdims)
 
 
+@public
 def any(x: TensorLike, /, *, axis: Axis = None, keepdims: bool = False) -> Tensor:
     """Whether some value along `axis` is true."""
     return operand(x).any(axis, keepdims=keepdims)
@@ -97,6 +107,7 @@ def _cumulative(op: Op, x: Tensor, axis: int | None, dtype: DType, initial: bool
     return dispatch.apply(op, x, axis=axis, dtype=dtype, initial=bool(initial))
 
 
+@public
 def cumulative_sum(
     x: TensorLike, /, *, axis: int | None = None, dtype: DType = None, include_initial: bool = False
 ) -> Tensor:
@@ -107,6 +118,7 @@ def cumulative_sum(
     return _cumulative(CUMULATIVE_SUM, operand(x), axis, dtype, include_initial)
 
 
+@public
 def cumulative_prod(
     x: TensorLike, /, *, axis: int | None = None, dtype: DType = None, include_initial: bool = False
 ) -> Tensor:

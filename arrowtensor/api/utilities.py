@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ..frontend import dispatch
 from ..frontend.conversion import TensorLike, operand, operand_as
+from ..frontend.naming import public
 from ..frontend.tensor import Tensor
 from ..graph import shapes
 from ..memory import dtypes
@@ -26,6 +27,7 @@ def _edge(value: TensorLike, x: Tensor, axis: int) -> Tensor:
     return broadcast_arrays(edge, x.any(axis, keepdims=True))[0]
 
 
+@public
 def diff(
     x: TensorLike,
     /,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -27,7 +28,7 @@ _PROTOCOLS = ("__array__", "__dlpack__", "__arrow_c_array__", "__arrow_c_stream_
 
 def check_device(function: str, device: Any) -> None:
     """Check a `device` argument."""
-    if device is not None and device != DEVICE:
+    if device is not None and not (isinstance(device, str) and device == DEVICE):
         raise ArgumentError(f"{function}: got the device {device!r}; the only one is {DEVICE!r}")
 
 
@@ -49,6 +50,16 @@ def operand(value: Any) -> Tensor:
     return tensor if tensor._array is None or is_arrow(value) else as_bare(tensor)
 
 
+def operands(function: str, values: Any) -> list[Tensor]:
+    """A function's argument that is a sequence of tensors."""
+    if not isinstance(values, Iterable):
+        raise DTypeError(f"{function}: got {type(values).__name__}, needs a list of tensors")
+    tensors = [operand(value) for value in values]
+    if not tensors:
+        raise ShapeError(f"{function}: needs at least one tensor")
+    return tensors
+
+
 def as_bare(tensor: Tensor) -> Tensor:
     """`tensor`, marked as made for one call: a plan copies it, and knows it by its values."""
     (tensor._storage or Storage(tensor, Owner.TENSOR)).is_bare = True
@@ -68,13 +79,13 @@ def operand_as(value: Any, dtype: dtypes.DType) -> Tensor:
 
 def elementwise_operands(*values: Any) -> list[Any]:
     """Operands for an elementwise op. Python numbers stay as they are, and so promote weakly."""
-    operands = [x if type(x) in dispatch.SCALARS else operand(x) for x in values]
-    tensors = [x for x in operands if type(x) is Tensor]
+    converted = [x if type(x) in dispatch.SCALARS else operand(x) for x in values]
+    tensors = [x for x in converted if type(x) is Tensor]
     if not tensors:
         return [operand(values[0]), *values[1:]]
     if any(x._dtype.kind == dtypes.TEMPORAL for x in tensors):
-        return temporal.operands(operands, values)
-    return operands
+        return temporal.operands(converted, values)
+    return converted
 
 
 def asarray(value: Any, dtype: dtypes.DType | None, copy: bool | None) -> Tensor:
@@ -165,7 +176,7 @@ def from_arrow(value: Any) -> tuple[Tensor, bool]:
         return from_arrow(pa.repeat(value, 1))[0][0], True
     column = value if isinstance(value, columns.RawColumn) else imports.import_arrow(value)
     if not isinstance(column, columns.RawColumn):
-        raise DTypeError("asarray: got a table, needs one column; use at.from_arrow(table)[name]")
+        raise DTypeError("asarray: got a table, needs one column; use at.Table(table)[name]")
     dtype = columns.declared(column.dtype)[0]
     block = columns.decode(column, dtype, imports.row_shape(column.dtype, [column]))
     if is_writable(block):

@@ -20,7 +20,7 @@ from ..graph.shapes import Outputs, Spec
 from ..memory import blocks, dtypes, ownership
 from ..memory.buffers import Block
 from ..memory.columns import RawColumn
-from ..memory.errors import DTypeError
+from ..memory.errors import ArrowTensorError, DTypeError
 from ..memory.ownership import Owner, Storage
 from ..memory.strings import Strings
 from ..ops.elementwise import OPS
@@ -28,11 +28,16 @@ from ..ops.laws import output
 from ..runtime import run
 from ..runtime.profile import Profile
 from . import conversion, writes
+from .naming import rename
 from .tensor import Tensor
 
 LARGE = 1 << 20  # elements; from here on, an eager op gains from blocks and threads
 SCALARS = (bool, int, float, complex)
 _KEYED_BYTES = 1 << 20  # bare operands up to this size are told apart by content
+
+_MOST_INFERRED, _MOST_OPERANDS = 4096, 8
+_PLAIN_PARAMS = {int, bool, float, str, tuple, type(None), *map(type, dtypes.NUMERIC_DTYPES)}
+_inferred: dict[tuple[Any, ...], dtypes.DType] = {}
 
 _POW = OPS["pow"]
 _new, _ndarray, _is_recording = object.__new__, np.ndarray, scope.recording.get
@@ -134,7 +139,7 @@ def apply(op: Op, /, *operands: Any, **params: Any) -> Any:
         values.append(block)
         specs.append(spec)
     try:
-        dtype = op.infer(*specs, **params).dtype
+        dtype = _result_dtype(op, specs, params)
         node = _for_blocks(op, operands, params) if size >= LARGE else None
         if node is None:
             result = op.kernel(*values, **params)
@@ -151,6 +156,25 @@ def apply(op: Op, /, *operands: Any, **params: Any) -> Any:
     if op.is_view and ownership.is_view_of(tensor._array, values[0]):
         ownership.share(operands[0], tensor)
     return tensor
+
+
+def _result_dtype(op: Op, specs: list[Any], params: dict[str, Any]) -> dtypes.DType:
+    """`infer`, remembered: it costs more than a small kernel, and loops repeat their shapes."""
+    if len(specs) > _MOST_OPERANDS or not _PLAIN_PARAMS.issuperset(map(type, params.values())):
+        return op.infer(*specs, **params).dtype
+    key: list[Any] = [op, *params.items()]
+    for spec in specs:
+        key += (type(spec), spec) if type(spec) in SCALARS else (spec.shape, spec.dtype)
+    try:
+        return _inferred[tuple(key)]
+    except TypeError:  # a slice cannot be hashed
+        return op.infer(*specs, **params).dtype
+    except KeyError:
+        pass
+    if len(_inferred) >= _MOST_INFERRED:
+        _inferred.clear()
+    _inferred[tuple(key)] = dtype = op.infer(*specs, **params).dtype
+    return dtype
 
 
 def _record(op: Op, operands: Sequence[Any], params: dict[str, Any]) -> Any:
@@ -170,6 +194,9 @@ def _for_blocks(op: Op, operands: Sequence[Any], params: dict[str, Any]) -> Node
     node = make(op, *map(passing_node, operands), **params)
     if not isinstance(node.kind, Map | Fold):
         return None
+    is_blas = op.is_blas_call and {x.dtype.char for x in node.inputs} in ({"f"}, {"d"})
+    if is_blas and isinstance(node.kind, Map) and len(node.shape) == 2:
+        return None
     return node if all(blocks.has_compact_rows(x.value) for x in node.cut_inputs) else None
 
 
@@ -185,7 +212,12 @@ def binary(op: Op, first: Any, second: Any, is_operator: bool = False) -> Tensor
             pass  # `infer` words the error
     if is_operator and not (conversion.is_operand(first) and conversion.is_operand(second)):
         return NotImplemented
-    return apply(op, *conversion.elementwise_operands(first, second))
+    try:
+        operands = conversion.elementwise_operands(first, second)
+    except ArrowTensorError as error:
+        rename(error, op.name)
+        raise
+    return apply(op, *operands)
 
 
 def unary(op: Op, x: Any) -> Tensor:
@@ -196,7 +228,12 @@ def unary(op: Op, x: Any) -> Tensor:
             return _from_result(op.kernel(a))
         except TypeError:
             pass  # `infer` words the error
-    return apply(op, conversion.operand(x))
+    try:
+        x = conversion.operand(x)
+    except ArrowTensorError as error:
+        rename(error, op.name)
+        raise
+    return apply(op, x)
 
 
 def _small(operand: Any) -> Any:
@@ -219,7 +256,7 @@ def generate(source: Generated) -> Tensor:
     """A creation function's result: lazy inside a lazy scope, else computed now."""
     if _is_recording():
         return from_node(read(source))
-    if source.shape[0] * source.row_bytes < LARGE * source.dtype.itemsize:
+    if source.is_sparse or source.shape[0] * source.row_bytes < LARGE * source.dtype.itemsize:
         return from_block(source.rows(0, source.shape[0]), source.dtype)
     return from_block(run.run_eagerly(read(source)), source.dtype)
 

@@ -89,10 +89,12 @@ def permute(x: Tensor, axes: Sequence[int] | None) -> Tensor:
             return dispatch.view_of(x, array.transpose(axes))
         except (TypeError, ValueError):
             pass
-    axes = range(x.ndim)[::-1] if axes is None else axes
-    order = shapes.as_axes("permute_dims", tuple(axes), x.ndim)
+    axes = shapes.as_ints(
+        "permute_dims", "each axis", range(x.ndim)[::-1] if axes is None else axes
+    )
+    order = shapes.as_axes("permute_dims", axes, x.ndim)
     if len(order) != x.ndim:
-        raise AxisError(f"permute_dims: got the axes {tuple(axes)}, needs all {x.ndim} of them")
+        raise AxisError(f"permute_dims: got the axes {axes}, needs all {x.ndim} of them")
     return dispatch.apply(PERMUTE, x, axes=order)
 
 
@@ -165,6 +167,12 @@ def total(op: Op, x: Tensor, axis: Any, dtype: dtypes.DType | None, keepdims: bo
     dtype = dtypes.as_dtype(dtype)
     is_exact = dtype.kind in dtypes.NUMERIC and np.can_cast(x._dtype, dtype)
     return reduce(op, x if is_exact else x.astype(dtype), axis, keepdims, dtype=dtype)
+
+
+def spread(op: Op, x: Tensor, axis: Any, correction: float, keepdims: bool) -> Tensor:
+    """A variance or a standard deviation."""
+    correction = shapes.as_float(op.name, "the correction to the count", correction)
+    return reduce(op, x, axis, keepdims, correction=correction)
 
 
 def position(op: Op, x: Tensor, axis: int | None, keepdims: bool) -> Tensor:

@@ -14,6 +14,10 @@ from ..memory.dtypes import DType
 from ..memory.errors import AxisError, DTypeError, LazyError, ShapeError
 
 MAX_RANK = 64  # NumPy's
+_DTYPE_FIXES = {
+    "T": 'text does not cast to numbers: compare it, as in (x == "a"), or number it with unique',
+    "M": "astype(at.int64) gives times as counts of their unit",
+}
 
 
 class Length:
@@ -162,6 +166,16 @@ def as_int(function: str, name: str, value: Any) -> int:
         raise DTypeError(f"{function}: {name} must be an integer, got {value!r}") from None
 
 
+def as_float(function: str, name: str, value: Any) -> float:
+    """An argument that must be a real number."""
+    try:
+        return float(value)
+    except LazyError:
+        raise
+    except (TypeError, ValueError):
+        raise DTypeError(f"{function}: {name} must be a real number, got {value!r}") from None
+
+
 def as_ints(function: str, name: str, value: Any) -> tuple[int, ...]:
     """An argument that is an integer or a sequence of them."""
     several = isinstance(value, tuple | list | range) or bool(getattr(value, "ndim", 0))
@@ -205,9 +219,8 @@ def as_axes(function: str, axis: Any, rank: int) -> tuple[int, ...]:
 def require(function: str, operand: Any, kinds: str, what: str) -> None:
     """Check that an operand's dtype is in a category of `memory.dtypes`."""
     if operand.dtype.kind not in kinds:
-        raise DTypeError(
-            f"{function}: got dtype {operand.dtype}, needs {what}; convert it with astype"
-        )
+        fix = _DTYPE_FIXES.get(operand.dtype.kind, "convert it with astype")
+        raise DTypeError(f"{function}: got dtype {operand.dtype}, needs {what}; {fix}")
 
 
 def matches(shape: Shape, pattern: Sequence[int | None]) -> bool:

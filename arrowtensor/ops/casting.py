@@ -18,7 +18,10 @@ from .scalar_forms import of_cast
 
 def _infer_astype(x: Any, dtype: dtypes.DType) -> Spec:
     kinds = x.dtype.kind + dtype.kind
-    if kinds == "MM" and dtypes.is_zoned(x.dtype) != dtypes.is_zoned(dtype):
+    if kinds == "MM" and dtypes.is_zoned(x.dtype) and not dtypes.is_zoned(dtype):
+        in_utc = f'x.astype("int64").astype("{dtypes.storage_dtype(x.dtype)}")'
+        fix = f"that would drop the time zone. For days or times in UTC, start from {in_utc}"
+    elif kinds == "MM" and dtypes.is_zoned(x.dtype) != dtypes.is_zoned(dtype):
         fix = "one has a time zone and the other has none. Cast through int64 to relabel"
     elif kinds[0] == "c" and kinds[1] not in "bc":
         fix = "that would drop the imaginary part. Take real(x) or abs(x) first"
