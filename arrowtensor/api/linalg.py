@@ -249,7 +249,7 @@ def trace(x: TensorLike, /, *, offset: int = 0, dtype: DType = None) -> Tensor:
 
 def _euclidean(x: Tensor, axes: tuple[int, ...]) -> Tensor:
     """One dot product for each vector, with no temporary of the size of `x`."""
-    if len(axes) == x.ndim != 1 and not x.is_lazy:
+    if len(axes) == x.ndim != 1 and (x._node is None or x._node.is_constant):
         x, axes = x.ravel(), (0,)
     dtype = computing_dtype(inexact(x.dtype))
     squares = real(dispatch.apply(VECDOT, x, x, axis=axes[-1] - x.ndim, dtype=dtype))

@@ -11,7 +11,7 @@ from ..graph import scope, shapes
 from ..memory import dtypes
 from ..memory.errors import ArgumentError, BoundsError
 from ..ops.indexing import ALL, ARRAY, FITTED_MASK, INDEX, INDEX_BY_ARRAYS, Key, check_mask
-from ..ops.rows import FILTER_ROWS, SLICE_ROWS, TAKE_ROWS, check_indices
+from ..ops.rows import FILTER_ROWS, ONE_ROW, SLICE_ROWS, TAKE_ROWS, check_indices
 from . import conversion, dispatch, structure, writes
 from .tensor import Tensor
 
@@ -38,6 +38,13 @@ def get(x: Tensor, key: Any) -> Tensor:
             return dispatch.view_of(x, x._array[basic])
         except (IndexError, TypeError, ValueError):
             pass  # the long way words the error
+    elif (picks := structure.at_hand(key)) is not None and picks.ndim and picks.size:
+        array = structure.at_hand(x)
+        if array is not None and picks.dtype.kind in "bi":
+            try:
+                return dispatch.from_block(array[picks], x._dtype)
+            except IndexError:
+                pass
     x._check_open()
     parsed = parse(x, key if type(key) is tuple else (key,))
     result = _get(x, parsed)
@@ -125,6 +132,8 @@ def _get(x: Tensor, entries: list[Any]) -> Tensor:
     elif type(first) is int and not arrays:
         check_indices(first, x._shape[0])
         row = dispatch.apply(SLICE_ROWS, x, rows=slice(first, first + 1 or None))
+        if row.shape[0] is None:
+            row = dispatch.apply(ONE_ROW, row, index=first)
         return dispatch.apply(INDEX, row, key=(0, *rest))
     x, key, arrays = with_index_arrays(x, entries)
     return dispatch.apply(INDEX_BY_ARRAYS if arrays else INDEX, x, *arrays, key=key)

@@ -22,6 +22,7 @@ class Generated(Source):
     dtype: DType
     function: Callable[..., Block]
     arguments: tuple[Any, ...] = ()
+    is_sparse: bool = False  # nearly all zeros: made whole, most of its pages are never touched
 
     def rows(self, start: int, stop: int) -> Block:
         """Those rows, in new memory."""

@@ -6,6 +6,7 @@ import math
 import mmap
 import tempfile
 from collections.abc import Sequence
+from types import SimpleNamespace
 from typing import IO, Any, TypeAlias
 
 import numpy as np
@@ -25,6 +26,18 @@ def allocate(shape: Sequence[int], dtype: Any) -> Array:
     if nbytes < _POOL_BYTES:
         return np.empty(shape, dtype)
     return np.ndarray(shape, dtype, pa.allocate_buffer(nbytes))
+
+
+def unlocked(array: Array) -> Array:
+    """The same memory without the read-only flag, for NumPy calls that only read their input.
+
+    `argmax` and `bincount` would copy a read-only one first.
+    """
+    if array.flags.writeable or array.nbytes < _POOL_BYTES:
+        return array
+    interface = array.__array_interface__
+    interface["data"] = (interface["data"][0], False)
+    return np.asarray(SimpleNamespace(__array_interface__=interface, base=array))
 
 
 def temporary_file() -> IO[bytes]:

@@ -7,16 +7,27 @@ from typing import Any
 
 import numpy as np
 
-from ..memory.buffers import Array
+from ..memory.buffers import Array, allocate
 
 _FLOAT64 = np.dtype(np.float64)
+_RAMP_WIDTH = 4096
+
+
+def _ramp(first: int, count: int, step: int, dtype: np.dtype[Any]) -> Array:
+    """`np.arange` holds the GIL, so a long ramp is the sum of two short ones."""
+    last = first + count * step
+    if count < _RAMP_WIDTH**2 // 64 or step < 0:
+        return np.arange(first, last, step, dtype=dtype)
+    coarse = np.arange(first, last, _RAMP_WIDTH * step, dtype=dtype)
+    fine = (np.arange(_RAMP_WIDTH) * step).astype(dtype)
+    return np.add(coarse[:, None], fine, allocate((len(coarse), len(fine)), dtype)).ravel()[:count]
 
 
 def integer_steps(start: int, stop: int, first: int, step: int, dtype: np.dtype[Any]) -> Array:
     """Rows `start` to `stop` of `first, first + step, ...`, all of which fit `dtype`."""
     first += start * step
     if dtype.itemsize >= 4 and max(abs(first), abs(first + (stop - start) * step)) < 1 << 31:
-        return np.arange(first, first + (stop - start) * step, step, dtype=dtype)
+        return _ramp(first, stop - start, step, dtype)
     values = np.arange(stop - start, dtype=np.uint64)  # wraps, so any step is exact
     values *= np.uint64(step % (1 << 64))
     values += np.uint64(first % (1 << 64))

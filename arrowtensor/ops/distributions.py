@@ -12,7 +12,7 @@ from ..graph.node import Node
 from ..graph.op import Op
 from ..graph.shapes import UNKNOWN, Spec, common_length, known_size, require
 from ..memory import dtypes, options
-from ..memory.buffers import Array
+from ..memory.buffers import Array, unlocked
 from ..memory.errors import ArgumentError, MemoryLimitError, ShapeError
 from .reductions import inexact, reduce, wide
 
@@ -184,8 +184,12 @@ def _add_counts(totals: Array | None, x: Array, *weights: Array, minlength: int)
     if totals is None or len(totals) < length:
         longer = np.zeros(length, _FLOAT64 if weights else _INT64)
         totals = longer if totals is None else _merge_counts(longer, totals)
-    amounts = weights[0].astype(np.float64, copy=False) if weights else 1
-    np.add.at(totals, x.astype(np.intp, copy=False), amounts)
+    places = unlocked(x.astype(np.intp, copy=False))
+    amounts = unlocked(weights[0].astype(np.float64, copy=False)) if weights else None
+    if length <= len(x):
+        totals[:length] += np.bincount(places, amounts, length)  # it releases the GIL
+    else:
+        np.add.at(totals, places, 1 if amounts is None else amounts)
     return totals
 
 

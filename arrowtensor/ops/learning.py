@@ -18,6 +18,7 @@ from .reductions import Axes, inexact, reduce, reduction
 METRICS = ("euclidean", "sqeuclidean", "cosine", "cityblock")
 _TILE_SIZE = 1 << 17  # elements; temporaries of this size stay in cache
 _PRODUCT_ROWS = 256
+_FEW_CLASSES = 64
 _LONG_ROW = 4096  # from here on, a sum needs NumPy's pairwise order to stay accurate
 
 
@@ -149,7 +150,13 @@ def _infer_one_hot(x: Any, classes: int, dtype: Any) -> Spec:
 
 
 def _one_hot(x: Array, classes: int, dtype: Any) -> Array:
-    out, labels = np.zeros((*x.shape, classes), dtype), x.ravel().astype(np.intp, copy=False)
+    out, labels = allocate((*x.shape, classes), dtype), x.ravel().astype(np.intp, copy=False)
+    if classes <= _FEW_CLASSES:
+        table = np.eye(classes + 1, classes, dtype=dtype)  # its last row is for other labels
+        places = np.minimum(labels.view(np.uintp), classes).view(np.intp)
+        table.take(places, 0, out.reshape(len(labels), classes), "clip")
+        return out
+    out.fill(0)  # reused pages are quicker to clear than new ones are to touch
     rows = np.flatnonzero((labels >= 0) & (labels < classes))
     out.ravel()[rows * classes + labels[rows]] = 1
     return out

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -11,13 +12,14 @@ from ..graph.node import Node
 from ..graph.op import Op
 from ..graph.shapes import Spec, at_most, broadcast, known_size, may_equal, require
 from ..memory import dtypes
-from ..memory.buffers import Array
+from ..memory.buffers import Array, allocate
 from ..memory.errors import ShapeError
 from .laws import moved_rows, permuted, spans_rows
 from .reductions import wide
 
 # BLAS repacks the whole operand for each call, and a Fold adds up a matrix for each block.
 _MAP_ROWS, _FOLD_ROWS = 256, 2048
+_UNLOCKED_SIZE = 500
 
 
 def _infer(a: Any, b: Any) -> Spec:
@@ -40,7 +42,16 @@ def _product(a: Array, b: Array) -> Array:
     """`a @ b`. Half floats are multiplied in single precision, for which BLAS has routines."""
     dtype = np.result_type(a, b)
     dtype = np.dtype(np.float32) if dtype == np.float16 else dtype
-    return np.matmul(a.astype(dtype, copy=False), b.astype(dtype, copy=False))
+    first = a.astype(dtype, copy=False)
+    second = first if b is a else b.astype(dtype, copy=False)
+    # `np.matmul` holds the GIL where the result is small, however long the sums are.
+    is_small = (
+        a.ndim <= 2 and b.ndim <= 2 and math.prod(a.shape[:-1] + b.shape[1:]) <= _UNLOCKED_SIZE
+    )
+    if is_small and dtype.kind in "fc":
+        return np.dot(first, second)
+    out = allocate((len(a), b.shape[1]), dtype) if a.ndim == b.ndim == 2 else None
+    return np.matmul(first, second, out=out)
 
 
 def _matmul(a: Array, b: Array) -> Array:
@@ -58,6 +69,16 @@ def _fold_rows(node: Node) -> Kind:
     return Fold((True, True), partial, np.add, lambda s: s.astype(dtype), min_rows=rows)
 
 
+def _is_for_blas(a: Any, b: Any) -> bool:
+    """Whether BLAS takes both as they are, and the result is small beside `a`."""
+    return (
+        a.dtype == b.dtype
+        and a.dtype.char in "fd"
+        and at_most(a.shape[-1]) >= 32
+        and a.nbytes < 1 << 30
+    )
+
+
 def _split(node: Node) -> Kind:
     a, b = node.inputs
     rank = max(len(a.shape), len(b.shape))
@@ -67,6 +88,8 @@ def _split(node: Node) -> Kind:
         return _fold_rows(node)
     if a.is_constant and b.is_constant and 8 * b.nbytes > a.nbytes:
         return WHOLE  # BLAS shares out a product of two large matrices better than blocks do
+    if a.is_constant and b.is_constant and len(b.shape) == 1 and _is_for_blas(a, b):
+        return WHOLE  # one sweep of memory, which is over before blocks would be under way
     return Map((True, False), min_rows=_MAP_ROWS if len(b.shape) == 2 else 1)
 
 
@@ -88,7 +111,9 @@ def _untranspose(node: Node) -> Node | None:
     return None
 
 
-MATMUL = Op("matmul", _infer, _matmul, _split, uses_blas=True, untranspose=_untranspose)
+MATMUL = Op(
+    "matmul", _infer, _matmul, _split, uses_blas=True, is_blas_call=True, untranspose=_untranspose
+)
 
 ROW_PRODUCTS = Op(
     "matmul over rows",

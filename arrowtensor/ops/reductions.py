@@ -18,7 +18,7 @@ from ..graph.node import Node
 from ..graph.op import Op
 from ..graph.shapes import Spec, require
 from ..memory import dtypes
-from ..memory.buffers import Array
+from ..memory.buffers import Array, unlocked
 from ..memory.errors import ShapeError
 from .laws import untranspose_along_axes
 
@@ -252,9 +252,10 @@ def _position_of(name: str, find: Callable[..., Array], beats: np.ufunc) -> Op:
 
     def partial(x: Array, axes: Axes) -> tuple[int, Array, Array]:
         if len(axes) == 1:
-            index = find(x, axis=axes[0], keepdims=True)
-            return x.shape[axes[0]], np.take_along_axis(x, index, axes[0]), index
-        index = np.asarray(find(x, keepdims=True))
+            index = find(unlocked(x), axis=axes[0], keepdims=True)
+            # Only a Fold compares the values of one block with another's.
+            return x.shape[axes[0]], index if axes[0] else np.take_along_axis(x, index, 0), index
+        index = np.asarray(find(unlocked(x), keepdims=True))
         return x.size, x.flat[index.ravel()].reshape(index.shape), index
 
     def merge(first: tuple[Any, ...], second: tuple[Any, ...]) -> tuple[int, Array, Array]:

@@ -1,7 +1,9 @@
 """What a call costs apart from its data: small ops, the import, views, buffers and lists."""
 
+import os
 import subprocess
 import sys
+import tempfile
 import timeit
 
 import numpy as np
@@ -49,7 +51,10 @@ def _small_ops():
 
 def _import_seconds(modules):
     code = f"import time; t = time.perf_counter(); import {modules}; print(time.perf_counter() - t)"
-    return min(float(subprocess.check_output([sys.executable, "-c", code])) for _ in range(9))
+    with tempfile.TemporaryDirectory() as cache:  # so that all have bytecode, as after an install
+        env = os.environ | {"PYTHONPYCACHEPREFIX": cache, "PYTHONDONTWRITEBYTECODE": ""}
+        command = [sys.executable, "-c", code]
+        return min(float(subprocess.check_output(command, env=env)) for _ in range(9))
 
 
 def _push_and_pop(count):

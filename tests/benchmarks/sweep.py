@@ -19,6 +19,7 @@ arange(size); empty(size); zeros(size); ones(size); full(size, 2.5); eye(side); 
 empty_like(x); zeros_like(x); ones_like(x); full_like(x, 2); meshgrid(edge, edge); tril(x); triu(x)
 asarray(x, copy=True); astype(x, "float64"); clip(x, 0.2, 0.8); real(x); imag(x + 0j)
 take(x, k[:len(x)] % len(x), axis=0); take_along_axis(x, i % x.shape[1], axis=1)
+matmul(x, w[0]); dot(v, v); einsum("ij,kj->ik", x, w); matmul(x.T, y); repeat(v, k % 3)
 matmul(x, w); matrix_transpose(x); tensordot(x, w, axes=1); vecdot(x, y); dot(x, w)
 einsum("ij,ij->i", x, y); broadcast_arrays(x, x[0]); broadcast_to(x, (2, *x.shape))
 concat([x, y]); expand_dims(x, axis=1); flip(x); moveaxis(x, 0, 1); permute_dims(x, (1, 0))
@@ -56,7 +57,7 @@ _SPELLED = {
     "unique(k)": "xp.unique(k, return_inverse=True)",
     "unique_with_counts(k)": "xp.unique(k, return_inverse=True, return_counts=True)",
     "first_occurrence(k)": "xp.unique(k, return_index=True)",
-    "group_by(k).sum(v)": "xp.bincount(k, v)",
+    "group_by(k, size=1000).sum(v)": "xp.bincount(k, v, 1000)",
     "random.random(size, seed=0)": "rng.random(size)",
     "random.uniform(0, 2, size, seed=0)": "rng.uniform(0, 2, size)",
     "random.normal(0, 1, size, seed=0)": "rng.normal(0, 1, size)",

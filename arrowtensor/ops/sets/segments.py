@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ...memory.buffers import Array, allocate
+from ...memory.buffers import Array, allocate, unlocked
 
 NARROW_ROW = 6  # elements; up to here, a scatter for each column beats moving the rows
 _PADDING_BYTES = 1 << 19  # adding up this much takes as long as one more call among threads
@@ -17,7 +17,7 @@ class Segments:
     """Rows, each in one of some numbered groups. Results leave out the empty groups."""
 
     def __init__(self, ids: Array, size: int) -> None:
-        self._ids, self._size = ids.astype(np.intp, copy=False), size
+        self._ids, self._size = unlocked(ids.astype(np.intp, copy=False)), size
         self._all_counts = np.bincount(self._ids, minlength=size)
         self.groups = np.flatnonzero(self._all_counts)
         self.counts = self._all_counts.take(self.groups)
@@ -51,6 +51,8 @@ class Segments:
         return means, squares
 
     def _scatter(self, ufunc: np.ufunc, values: Array) -> Array:
+        if ufunc is np.add and values.dtype == np.float64:
+            return np.bincount(self._ids, unlocked(values), self._size)  # it releases the GIL
         result = np.zeros(self._size, values.dtype)
         if ufunc.identity is None:
             result[self._ids] = values
