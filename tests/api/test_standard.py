@@ -258,8 +258,9 @@ def test_a_mask_with_a_length_of_zero_picks_nothing(tensor):
 
 def test_a_lazy_tensor_exports_through_dlpack_whatever_copy_says():
     x = at.asarray([1.0])
-    np.from_dlpack(x.lazy(), copy=False)[0] = 2
-    assert x.tolist() == [1]
+    exported = np.from_dlpack(x.lazy(), copy=False)
+    assert exported.tolist() == [1]
+    assert not np.shares_memory(exported, x.to_numpy())
 
 
 @pytest.mark.parametrize("counts", [[2], [2, 0, 3]])

@@ -65,7 +65,7 @@ class _DictionarySpool:
 
     def write_batch(self, batch: pa.RecordBatch) -> None:
         if self._last is not None:
-            self._stream.write_batch(_viewed(self._last, self._inert))
+            self._stream.write_batch(_retyped(self._last, self._inert))
         self._last = batch
         for index, column in enumerate(batch.columns):
             if _has_dictionary(column.type):
@@ -77,7 +77,7 @@ class _DictionarySpool:
             self._stream.close()
             self._file.seek(0)
             for batch in pa.ipc.open_stream(self._file):
-                writer.write_batch(self._unified(_viewed(batch, self._schema)))
+                writer.write_batch(self._unified(_retyped(batch, self._schema)))
         if self._last is not None:
             writer.write_batch(self._unified(self._last))
 
@@ -88,9 +88,9 @@ class _DictionarySpool:
         return pa.RecordBatch.from_arrays(columns, schema=self._schema)
 
 
-def _viewed(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
+def _retyped(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
     pairs = zip(batch.columns, schema.types, strict=True)
-    columns = [column if column.type == type else column.view(type) for column, type in pairs]
+    columns = [column if column.type == type else column.cast(type) for column, type in pairs]
     return pa.RecordBatch.from_arrays(columns, schema=schema)
 
 
