@@ -54,7 +54,13 @@ class Scan(Streaming):
 
 @dataclass(frozen=True)
 class Whole:
-    """No law: gather the inputs and call the kernel."""
+    """No law: gather the inputs and call the kernel.
+
+    An op that only moves rows may declare `some_rows(rows, *inputs, **params)`, a range of its
+    result's rows. Its inputs can then be mapped files, and its result need never be held.
+    """
+
+    some_rows: Callable[..., Block] | None = None
 
 
 WHOLE = Whole()

@@ -52,8 +52,8 @@ class Node:
         """How this node behaves when cut into blocks."""
         if self._kind is None:
             kind = self.op.split(self) if self.op.split else WHOLE
-            streams = isinstance(kind, Streaming) and any(kind.cut)
-            self._kind = kind if streams else WHOLE
+            cuts_nothing = isinstance(kind, Streaming) and not any(kind.cut)
+            self._kind = WHOLE if cuts_nothing else kind
         return self._kind
 
     @property
@@ -205,10 +205,9 @@ def walk(
 
 def substitute(roots: Sequence[Node], replacements: dict[Node, Node]) -> list[Node]:
     """`roots`, with some of the nodes under them replaced."""
-    new = dict(replacements)
+    new: dict[Node, Node] = {}
     for node in walk(roots, lambda node: () if node in replacements else node.inputs):
-        if node not in new:
-            new[node] = node.with_inputs([new[each] for each in node.inputs])
+        new[node] = replacements.get(node) or node.with_inputs([new[x] for x in node.inputs])
     return [new[root] for root in roots]
 
 

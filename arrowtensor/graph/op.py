@@ -36,6 +36,7 @@ class Op:
     is_view: bool = False  # it may return a view of its first input
     takes_out: bool = False  # it accepts `out=`, and keeps no view of its inputs
     is_elementwise: bool = False  # each element depends on its own place alone
+    is_cheap: bool = False  # it runs at the speed of memory, so threads repay only larger inputs
     is_parallel: bool = False  # it is at its best on a whole input, so an eager call is not cut
     uses_blas: bool = False
     is_blas_call: bool = (

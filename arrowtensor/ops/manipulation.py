@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from typing import Any
 
 import numpy as np
 
-from ..graph.kinds import WHOLE, Kind, Map
+from ..graph.kinds import WHOLE, Kind, Map, Whole
 from ..graph.node import Node
 from ..graph.op import Op
 from ..graph.shapes import (
@@ -146,12 +147,26 @@ def _infer_concat(*xs: Any, axis: int) -> Spec:
     return Spec(tuple(shape), dtypes.promote("concat", *{x.dtype for x in xs}))
 
 
-def _split_join(node: Node) -> Kind:
+def _split_stack(node: Node) -> Kind:
     return split_rows(node) if node.params["axis"] else WHOLE
 
 
-STACK = Op("stack", _infer_stack, lambda *xs, axis: np.stack(xs, axis=axis), _split_join)
-CONCAT = Op("concat", _infer_concat, lambda *xs, axis: np.concatenate(xs, axis=axis), _split_join)
+STACK = Op("stack", _infer_stack, lambda *xs, axis: np.stack(xs, axis=axis), _split_stack)
+
+
+def _concat_rows(rows: range, *xs: Block, axis: int) -> Block:
+    # Empty parts stay, so that the dtypes promote as they do for the whole.
+    starts = itertools.accumulate(map(len, xs[:-1]), initial=0)
+    pairs = zip(xs, starts, strict=True)
+    return np.concatenate([x[max(rows.start - n, 0) : max(rows.stop - n, 0)] for x, n in pairs])
+
+
+CONCAT = Op(
+    "concat",
+    _infer_concat,
+    lambda *xs, axis: np.concatenate(xs, axis=axis),
+    lambda node: split_rows(node) if node.params["axis"] else Whole(_concat_rows),
+)
 
 
 def _pad_to(x: Block, fill: Block, shape: tuple[int, ...]) -> Block:

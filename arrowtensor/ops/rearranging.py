@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..graph.kinds import WHOLE, Kind, Map
+from ..graph.kinds import WHOLE, Kind, Map, Whole
 from ..graph.node import Node
 from ..graph.op import Op
 from ..graph.shapes import MAX_RANK, UNKNOWN, Spec, may_equal, product, replaced
@@ -20,13 +20,34 @@ from .laws import same_spec, split_other_axes, split_rows
 _LARGE_SIZE = 1 << 13
 _FEW_COPIES = 8
 
+
+def _cycled(x: Block, start: int, count: int) -> Block:
+    """`count` rows from row `start` on, where the first row follows the last."""
+    return x[(np.arange(count) + start % len(x)) % len(x)]
+
+
+def _roll_rows(rows: range, x: Block, shifts: tuple[int, ...], axes: Any) -> Block:
+    if axes is None:
+        width = math.prod(x.shape[1:])
+        whole_rows, rest = divmod(shifts[0], width)
+        run = _cycled(x, rows.start - whole_rows - 1, len(rows) + 1).reshape(-1)
+        return run[width - rest :][: len(rows) * width].reshape(len(rows), *x.shape[1:])
+    count = max(len(shifts), len(axes))
+    moves = list(zip(shifts * (count // len(shifts)), axes * (count // len(axes)), strict=True))
+    part = _cycled(x, rows.start - sum(shift for shift, axis in moves if not axis), len(rows))
+    others = [(shift, axis) for shift, axis in moves if axis]
+    return np.roll(part, *zip(*others, strict=True)) if others else part
+
+
+def _split_roll(node: Node) -> Kind:
+    axes = node.params["axes"]
+    if not node.shape:
+        return WHOLE
+    return Whole(_roll_rows) if axes is None or 0 in axes else split_other_axes(node)
+
+
 # With `axes=None`, it moves the elements in row-major order.
-ROLL = Op(
-    "roll",
-    same_spec,
-    lambda x, shifts, axes: np.roll(x, shifts, axes),
-    lambda node: WHOLE if node.params["axes"] is None else split_other_axes(node),
-)
+ROLL = Op("roll", same_spec, lambda x, shifts, axes: np.roll(x, shifts, axes), _split_roll)
 
 
 def _infer_tile(x: Any, counts: tuple[int, ...]) -> Spec:
@@ -67,14 +88,18 @@ def _repeat(x: Block, count: int, axis: int) -> Block:
     return _spread(x, axis, count, adjacent=True)
 
 
+def _tile_rows(rows: range, x: Block, counts: tuple[int, ...]) -> Block:
+    return _tile(_cycled(x, rows.start, len(rows)), (1, *counts[1:]))
+
+
+def _split_tile(node: Node) -> Kind:
+    if not node.shape:
+        return WHOLE
+    return split_rows(node) if node.params["counts"][0] == 1 else Whole(_tile_rows)
+
+
 # There is a count for each axis.
-TILE = Op(
-    "tile",
-    _infer_tile,
-    _tile,
-    lambda node: split_rows(node) if node.params["counts"][:1] == (1,) else WHOLE,
-    is_parallel=True,
-)
+TILE = Op("tile", _infer_tile, _tile, _split_tile, is_parallel=True)
 
 REPEAT = Op(
     "repeat",

@@ -66,6 +66,19 @@ SLICE_ROWS = Op(
 )
 
 
+def _infer_one_row(x: Any, index: int) -> Spec:
+    if x.shape[0] == 0:
+        needed = index + 1 if index >= 0 else -index
+        raise BoundsError(
+            f"index {index} is out of range for axis 0, whose length turned out less than {needed}"
+        )
+    return Spec((1, *x.shape[1:]), x.dtype)
+
+
+# The slice for row `index` of an unknown length, once it is known to hold that row.
+ONE_ROW = Op("check index", _infer_one_row, lambda x, index: x, is_view=True)
+
+
 def check_indices(indices: Any, length: Any, axis: int = 0) -> None:
     """Check row numbers against a length, as far as both are known."""
     if indices is None or type(length) is Length or not np.size(indices):

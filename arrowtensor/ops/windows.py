@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ..graph.kinds import WHOLE, Kind, Map, Scan
+from ..graph.kinds import WHOLE, Kind, Map, Scan, Whole
 from ..graph.node import Node
 from ..graph.op import Op
-from ..graph.shapes import UNKNOWN, Length, Spec, require
+from ..graph.shapes import UNKNOWN, Length, Spec, is_known, require
 from ..memory import dtypes
 from ..memory.buffers import Array, Block
 from ..memory.errors import ShapeError
@@ -44,7 +44,7 @@ def _slide(tail: Block | None, x: Block, size: int) -> tuple[Block, Block]:
 
 
 def _split_windows(node: Node) -> Kind:
-    if node.params["axis"] or node.params["size"] == 1:
+    if node.params["axis"] or (node.params["size"] == 1 and is_known(node.shape)):
         return Map((True,))
     return Scan((True,), functools.partial(_slide, size=node.params["size"]))
 
@@ -67,8 +67,35 @@ def _pad(x: Array, widths: Widths, mode: Any, settings: tuple[Any, ...]) -> Arra
     return np.pad(x, widths, mode, **dict(settings)) if x.ndim else x.copy()
 
 
+def _mirrored(places: Array, period: int, turn: int) -> Array:
+    places = places % max(period, 1)
+    return np.minimum(places, turn - places)
+
+
+# For the modes that copy rows: which of `n` rows lies at each place, counted from the first row.
+_COPIED_ROWS = {
+    "edge": lambda places, n: np.clip(places, 0, n - 1),
+    "wrap": lambda places, n: places % n,
+    "reflect": lambda places, n: _mirrored(places, 2 * n - 2, 2 * n - 2),
+    "symmetric": lambda places, n: _mirrored(places, 2 * n, 2 * n - 1),
+}
+
+
+def _pad_rows(rows: range, x: Array, widths: Widths, mode: str, settings: tuple[Any, ...]) -> Array:
+    start, stop = rows.start - widths[0][0], rows.stop - widths[0][0]
+    if mode != "constant":
+        part = x[_COPIED_ROWS[mode](np.arange(start, stop), len(x))]
+        return _pad(part, ((0, 0), *widths[1:]), mode, settings)
+    part, before = x[max(start, 0) : max(stop, 0)], min(max(-start, 0), len(rows))
+    return _pad(part, ((before, len(rows) - before - len(part)), *widths[1:]), mode, settings)
+
+
 def _split_pad(node: Node) -> Kind:
-    return Map((True,)) if node.params["widths"][:1] == ((0, 0),) else WHOLE
+    if node.params["widths"][:1] == ((0, 0),):
+        return Map((True,))
+    mode = node.params["mode"]
+    copies_rows = mode in _COPIED_ROWS and not node.params["settings"]
+    return Whole(_pad_rows) if node.shape and (copies_rows or mode == "constant") else WHOLE
 
 
 # `settings` are the keyword arguments of NumPy's `pad`, as pairs.

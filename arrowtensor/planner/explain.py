@@ -16,6 +16,9 @@ from .partitions import needed_zones
 from .passes import Gather, Pass
 from .rounds import resolve
 
+# A notebook would typeset users' text between dollar signs.
+NO_MATHS = 'class="tex2jax_ignore mathjax_ignore"'
+
 _MOST_NAMES = 40
 
 
@@ -107,17 +110,18 @@ class Explanation(str):
     def _repr_html_(self) -> str:
         box = "border:1px solid #8888;border-radius:6px;padding:4px 10px"
         cell = "text-align:left;vertical-align:top;padding:1px 8px 1px 0"
+        label = f"{cell};opacity:.6;white-space:nowrap"
         boxes = []
         for stage in self.stages:
             rows = "".join(
-                f'<tr style="background:none"><td style="{cell};opacity:.6">{verb}</td>'
+                f'<tr style="background:none"><td style="{label}">{verb}</td>'
                 f'<td style="{cell}">{html.escape(text)}</td></tr>'
                 for verb, text in stage.lines
             )
             table = f'<table style="margin:0">{rows}</table>'
             boxes.append(f'<div style="{box}"><b>{html.escape(stage.title)}</b>{table}</div>')
         arrow = '<div style="text-align:center">&darr;</div>'
-        return f'<div style="display:inline-block">{arrow.join(boxes)}</div>'
+        return f'<div {NO_MATHS} style="display:inline-block">{arrow.join(boxes)}</div>'
 
 
 def explain(roots: list[Node], options: Options) -> Explanation:

@@ -9,7 +9,7 @@ from ..graph.node import Node
 from ..memory.buffers import format_bytes
 from ..memory.errors import MemoryLimitError
 from ..memory.options import Options
-from .passes import may_read_mapped
+from .passes import can_unroll, may_read_mapped
 
 _SMALL_BYTES = 1 << 12  # not worth looking up the machine's memory for
 
@@ -46,7 +46,7 @@ def check_results(roots: Iterable[Node], options: Options) -> None:
 def check_steps(nodes: Iterable[Node], options: Options) -> None:
     """Check each node that holds its inputs or its result whole."""
     for node in nodes:
-        if not node.inputs or node.op.is_view:
+        if not node.inputs or node.op.is_view or can_unroll(node):
             continue
         if isinstance(node.kind, Whole):
             inputs = 0 if may_read_mapped(node) else _unread_bytes(node.inputs)

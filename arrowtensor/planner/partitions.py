@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from ..graph.kinds import Map, Streaming
+from ..graph.kinds import Fold, Map, Streaming
 from ..graph.node import Node
 from ..graph.picked import Picked
 from ..graph.source import Source
@@ -45,7 +45,7 @@ def lay_out(plan: Pass, nodes: list[Node], options: Options) -> Layout:
     """Size the blocks, drop the row groups that cannot matter, and group the rest."""
     sources = sources_of(nodes)
     kinds = [node.kind for node in nodes if isinstance(node.kind, Streaming)]
-    widest = max(1, *(node.row_bytes for node in nodes if node not in plan.folds))
+    widest = max(1, *(node.row_bytes for node in nodes if not isinstance(node.kind, Fold)))
     live = max(_live_row_bytes(plan, nodes), 1)
     # A short input gets smaller blocks, so that there are enough to share out.
     share = max(plan.rows * widest / _LEAST_PARTITIONS, _LEAST_BLOCK_BYTES)
@@ -104,7 +104,7 @@ def _live_row_bytes(plan: Pass, nodes: list[Node]) -> float:
     last_use = {each: node for node in nodes for each in node.cut_inputs}
     live = peak = sum(node.row_bytes for node in nodes if not node.inputs)
     for node in nodes:
-        if node.inputs and node not in plan.folds:
+        if node.inputs and not isinstance(node.kind, Fold):
             live += node.row_bytes
         peak = max(peak, live)
         live -= sum(x.row_bytes for x in set(node.cut_inputs) - kept if last_use[x] is node)

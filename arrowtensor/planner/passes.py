@@ -53,9 +53,14 @@ class Pass:
         return walk(self.sinks, lambda node: node.cut_inputs)
 
 
+def can_unroll(node: Node) -> bool:
+    """Whether `node` needs its inputs whole, but can give its rows a few at a time."""
+    return isinstance(node.kind, Whole) and node.kind.some_rows is not None
+
+
 def may_read_mapped(node: Node) -> bool:
     """Whether the inputs that `node` needs whole can be mapped files of any size."""
-    return node.op.is_view or node.op.reads_little
+    return node.op.is_view or node.op.reads_little or can_unroll(node)
 
 
 class Readiness:

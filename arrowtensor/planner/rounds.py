@@ -7,11 +7,14 @@ from collections.abc import Hashable, Sequence
 from typing import Protocol
 
 from ..graph.kinds import Scan, Whole
-from ..graph.node import Node, walk
+from ..graph.node import Node, read, walk
 from ..graph.shapes import is_known
+from ..graph.unrolled import Unrolled
+from ..memory.blocks import has_compact_rows
 from ..memory.options import Options
+from .checkpoints import shortened
 from .limits import check_steps
-from .passes import Pass, Readiness
+from .passes import Pass, Readiness, can_unroll
 from .rewrites import RULES, Fence, fence_for
 
 _SMALL_BYTES = 1 << 21  # a step on less takes less time than starting a pass does
@@ -31,6 +34,14 @@ class Engine(Protocol):
 
 def resolve(roots: list[Node], engine: Engine, *, may_spill: bool = False) -> list[Node]:
     """Compute `roots`. Each gives a constant or, if it `may_spill`, a cluster's cache."""
+    return _resolve(_shortened(roots, engine), engine, may_spill)
+
+
+def _shortened(roots: list[Node], engine: Engine) -> list[Node]:
+    return shortened(roots, lambda checkpoints: _resolve(checkpoints, engine, may_spill=True))
+
+
+def _resolve(roots: list[Node], engine: Engine, may_spill: bool) -> list[Node]:
     results: dict[Node, Node] = {}
     while True:
         roots = simplify(roots, results, engine)
@@ -46,6 +57,7 @@ def resolve(roots: list[Node], engine: Engine, *, may_spill: bool = False) -> li
 
 def resolve_until_streaming(root: Node, engine: Engine) -> Pass | Node:
     """Compute what `root` needs whole. Gives the pass that then yields it, or its constant."""
+    (root,) = _shortened([root], engine)
     results: dict[Node, Node] = {}
     while True:
         (root,) = simplify([root], results, engine)
@@ -110,8 +122,7 @@ class _Simplifier:
             else:
                 fresh = node.with_inputs([done[each] for each in node.inputs])
                 if _needs_no_pass(fresh, self._engine.options):
-                    check_steps([fresh], self._engine.options)
-                    done[node] = self._engine.evaluate(fresh)
+                    done[node] = self._evaluate(fresh)
                 elif better := self._rewrite(fresh):
                     rewritten[node] = better
                     stack.append(better)
@@ -119,8 +130,20 @@ class _Simplifier:
                     done[node] = self._settled.setdefault(fresh.key, fresh)
         return done[top]
 
+    def _evaluate(self, node: Node) -> Node:
+        if can_unroll(node) and _is_too_large_to_hold(node, self._engine.options):
+            rows = read(Unrolled(node, self._engine.options.block_size))
+            return self._settled.setdefault(rows.key, rows)
+        check_steps([node], self._engine.options)
+        return self._engine.evaluate(node)
+
     def _rewrite(self, node: Node) -> Node | None:
         return next(filter(None, (rule(node, self._fence) for rule in self._rules)), None)
+
+
+def _is_too_large_to_hold(node: Node, options: Options) -> bool:
+    nbytes = max(node.nbytes, sum(each.nbytes for each in node.inputs))
+    return nbytes > options.block_size and nbytes > options.memory_bytes // 8
 
 
 def _needs_no_pass(node: Node, options: Options) -> bool:
@@ -129,9 +152,16 @@ def _needs_no_pass(node: Node, options: Options) -> bool:
         return not node.source.is_stored and node.nbytes <= small
     if not all(each.is_constant for each in node.inputs) or node.op.is_costly:
         return False
-    if node.op.is_view or isinstance(node.kind, Whole):
+    if isinstance(node.kind, Whole):
         return True
+    if node.op.is_view:
+        # Of a transpose, even a reshape is a copy.
+        x = node.cut_inputs[0]
+        is_large = _is_too_large_to_hold(node, options)
+        return not is_large or x.shape[0] == 1 or has_compact_rows(x.value)
     largest = max(each.nbytes for each in (node, *node.cut_inputs))
-    if node.op.is_parallel and (isinstance(node.kind, Scan) or is_known(node.shape)):
+    is_parallel = node.op.is_parallel and (isinstance(node.kind, Scan) or is_known(node.shape))
+    # Blocks of a transpose are scattered through memory.
+    if is_parallel or not all(has_compact_rows(each.value) for each in node.cut_inputs):
         return largest <= min(options.memory_bytes // 16, options.block_size << 10)
     return largest <= small

@@ -24,8 +24,7 @@ from ..ops.rows import ALIGNED, SLICE_ROWS
 from ..planner.partitions import Partition, lay_out
 from ..planner.passes import Gather, Pass
 from ..planner.rounds import resolve_until_streaming
-from . import local
-from .engine import Engine, cluster_for
+from .engine import Engine, execute
 from .job import Job
 from .reading import Reader
 
@@ -64,7 +63,7 @@ def _batches(
     # One window is drawn from while the next one fills, and the executor may take half the limit.
     window = min(_WINDOW_BYTES, settings.memory_bytes // 6)
     job = Job(plan, settings) if random is None else _ShuffledJob(plan, settings, window, random)
-    with closing((cluster_for(job) or local).execute(job)) as execution:
+    with closing(execute(job)) as execution:
         pieces: Iterator[Any] = (columns for (columns,) in execution)
         if random is not None:
             pieces = _mixed(pieces, window, random)

@@ -72,9 +72,7 @@ class Engine:
         with closing(Progress(f"Pass {self._passes}", rows, self.options.progress)) as progress:
             job.on_rows = progress.advance
             try:
-                if cluster := cluster_for(job):
-                    return (yield from cluster.execute(job, consumer))
-                return (yield from local.execute(job))
+                return (yield from execute(job, consumer))
             finally:
                 self._record(job)
 
@@ -87,6 +85,14 @@ class Engine:
             profile.row_groups_skipped += max(job.layout.row_groups - len(meter.row_groups), 0)
             profile.readers |= meter.readers
             profile.steps += [(f"pass {self._passes}", *each) for each in job.cost.seconds.items()]
+
+
+def execute(job: Job, consumer: Any = None) -> Execution:
+    """Run `job` on the executor in force."""
+    cluster = cluster_for(job)
+    states = yield from (cluster.execute(job, consumer) if cluster else local.execute(job))
+    job.program.check_scans(job.carry)
+    return states
 
 
 def cluster_for(job: Job) -> Any:

@@ -14,6 +14,7 @@ from ..memory import blocks, dtypes
 from ..memory.buffers import Array, Block, allocate
 from ..memory.columns import RawColumn
 from ..memory.options import Options
+from ..memory.strings import Strings
 from ..planner.limits import too_large
 from ..planner.passes import Gather
 from .spill import Spill, open_spill
@@ -125,6 +126,8 @@ class Gatherer:
             kept = range(self._seen)[self._gather.rows]
             kept = kept[max(-((kept.start - first) // kept.step), 0) :]
             piece = piece[kept.start - first : kept.stop - first : kept.step] if kept else ()
+            if kept.step > 1 and isinstance(piece, np.ndarray | Strings):
+                piece = piece.copy()  # a view would keep the rows in between
         if not len(piece):
             return
         nbytes = 0 if self._is_mapped else piece.nbytes

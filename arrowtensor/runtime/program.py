@@ -14,6 +14,7 @@ import numpy as np
 from ..graph import scope
 from ..graph.kinds import Fold, Scan
 from ..graph.node import Node
+from ..graph.shapes import Spec, is_known
 from ..graph.source import Meter
 from ..memory import blocks, dtypes
 from ..memory.buffers import Array, Block, allocate
@@ -62,6 +63,7 @@ class Program:
 
     def __init__(self, plan: Pass, nodes: list[Node], loops: dict[Node, Loop]) -> None:
         self.folds = plan.folds
+        self._fold_numbers = {fold: number for number, fold in enumerate(plan.folds)}
         everything = dict.fromkeys([*nodes, *(each for node in nodes for each in node.inputs)])
         self._slots = {node: slot for slot, node in enumerate(everything)}
         self._source_slots = [self._slots[node] for node in nodes if not node.inputs]
@@ -70,6 +72,7 @@ class Program:
         fused = {member for loop in loops.values() for member in loop.members[:-1]}
         self.steps = [self._step(n, loops.get(n)) for n in nodes if n.inputs and n not in fused]
         self._plan_memory()
+        self._copy_narrow_views({gather.node for gather in plan.gathers})
         self._spare_scratch: list[dict[int, Array]] = []
 
     def _step(self, node: Node, loop: Loop | None) -> Step:
@@ -84,7 +87,7 @@ class Program:
         step = Step(node, label, call, inputs, self._slots[node], rows_from)
         if isinstance(kind, Fold):
             kind = replace(kind, partial=loop, update=None) if loop else kind
-            step.call, step.fold = functools.partial(_fold, kind), self.folds.index(node)
+            step.call, step.fold = functools.partial(_fold, kind), self._fold_numbers[node]
         elif isinstance(kind, Scan):
             step.call, step.is_scan = kind.step, True
         else:
@@ -100,7 +103,8 @@ class Program:
     def _plan_memory(self) -> None:
         """Free each value after its last use, and let later results take over its scratch."""
         last_use = {slot: step for step in self.steps for slot in step.inputs}
-        escaping = set(self._gather_slots)
+        gathered = set(self._gather_slots)
+        escaping = set(gathered)
         for step in self.steps:
             if step.node.op.is_view or step.node.op.is_costly or step.is_scan:
                 escaping.update(step.inputs)
@@ -114,7 +118,7 @@ class Program:
 
         for step in self.steps:
             dying = {slot for slot in step.inputs if last_use[slot] is step}
-            step.frees = sorted(dying - whole - set(self._gather_slots))
+            step.frees = sorted(dying - whole - gathered)
             if step.may_overwrite:
                 release(step.frees)
             if step.needs_out and step.slot not in escaping:
@@ -122,6 +126,32 @@ class Program:
                 step.scratch = fitting.pop() if fitting else step.slot
                 holders[step.slot] = step
             release(step.frees)
+
+    def _copy_narrow_views(self, kept: set[Node]) -> None:
+        """A column of a block that outlives it must not keep the whole block in memory."""
+        for step in reversed(self.steps):
+            node = step.node
+            if node not in kept or not node.op.is_view or step.is_scan:
+                continue
+            base = node.inputs[0]
+            is_tensor = node.dtype.kind not in "VO" and base.dtype.kind not in "VO"
+            if is_tensor and node.row_bytes < base.row_bytes:
+                step.call = functools.partial(_copied, step.call)
+            else:
+                kept.update(node.cut_inputs)
+
+    def check_scans(self, carry: dict[int, Any]) -> None:
+        """Make the checks that needed the count of each Scan's rows, now that all have gone by."""
+        for step in self.steps:
+            node = step.node
+            if step.is_scan and not is_known(node.cut_inputs[0].shape):
+                count, _ = carry.get(step.slot, (0, None))
+                cut = {x: Spec((count, *x.shape[1:]), x.dtype) for x in node.cut_inputs}
+                try:
+                    node.op.infer(*(cut.get(x, x) for x in node.inputs), **node.params)
+                except Exception as error:
+                    scope.blame(error, node.scope, node.op.name)
+                    raise
 
     def run(
         self,
@@ -133,8 +163,8 @@ class Program:
     ) -> Iterator[list[Block | None]]:
         """Run the steps on each block, and yield the blocks that the pass gathers.
 
-        `carry` holds the Scans' states. A gather with a target is written there, and yields None.
-        Steps are timed if there are `seconds` to add to.
+        `carry` holds each Scan's count of rows and its state. A gather with a target is written
+        there, and yields None. Steps are timed if there are `seconds` to add to.
         """
         values: list[Any] = [None] * len(self._slots) + [node.value for node in self._whole]
         target_of = {
@@ -192,7 +222,9 @@ class Program:
             if len(values[step.rows_from]):
                 states[step.fold] = step.call(states[step.fold], *inputs)
         elif step.is_scan:
-            carry[step.slot], values[step.slot] = step.call(carry.get(step.slot), *inputs)
+            count, state = carry.get(step.slot, (0, None))
+            state, values[step.slot] = step.call(state, *inputs)
+            carry[step.slot] = count + len(values[step.rows_from]), state
         else:
             values[step.slot] = step.call(*inputs)
 
@@ -203,6 +235,10 @@ class Program:
             new if old is None else old if new is None else kind.merge(old, new)
             for kind, old, new in zip(kinds, first, second, strict=True)
         ]
+
+
+def _copied(view: Callable[..., Block], *inputs: Block) -> Block:
+    return view(*inputs).copy()
 
 
 def _fold(kind: Fold, state: Any, *inputs: Block) -> Any:

@@ -9,13 +9,17 @@ from typing import TypeVar
 
 import numpy as np
 
+from ..graph.generated import Generated
 from ..graph.kinds import Fold
 from ..graph.node import Node, constant
+from ..graph.picked import Picked
 from ..graph.shapes import Outputs
+from ..graph.unrolled import Unrolled
 from ..memory import blocks, options
 from ..memory.buffers import Array, Block
 from ..ops.laws import output
 from ..planner.limits import check_results
+from ..planner.partitions import sources_of
 from ..planner.passes import Gather, Pass
 from ..planner.rounds import resolve, resolve_until_streaming
 from .engine import Engine, cluster_for
@@ -28,7 +32,13 @@ def collect(nodes: Sequence[Node], profile: Profile | None = None) -> list[Block
     """The values of `nodes`, computed as one plan."""
     engine = Engine(options.current(), profile)
     check_results(nodes, engine.options)
-    return [root.value for root in resolve(list(nodes), engine)]
+    return [root.value for root in resolve([_made_whole(node) for node in nodes], engine)]
+
+
+def _made_whole(root: Node) -> Node:
+    source = root.source
+    is_sparse = isinstance(source, Generated) and source.is_sparse
+    return constant(source.rows(0, root.shape[0])) if is_sparse else root
 
 
 def cache(nodes: Sequence[Node]) -> list[Node]:
@@ -152,6 +162,9 @@ def _reads_elsewhere(plan: Pass, target: Array) -> bool:
         for each, cut in zip(node.inputs, node.kind.cut, strict=True)  # type: ignore[union-attr]
         if not cut
     }
+    for source in sources_of(nodes):
+        if isinstance(base := source.base if isinstance(source, Picked) else source, Unrolled):
+            whole.update(base.node.inputs)
     for node in {*nodes, *whole}:
         value = node.value
         if isinstance(value, np.ndarray) and np.may_share_memory(value, target):

@@ -6,6 +6,7 @@ from numpy.testing import assert_array_equal
 
 import arrowtensor as at
 from arrowtensor.memory import options
+from arrowtensor.runtime.gathering import Gatherer
 
 X = np.random.default_rng(0).standard_normal((20_000, 8))  # 1.28 MB
 
@@ -70,3 +71,52 @@ def test_limits_parse(text, count):
 def test_bad_options_are_refused_at_the_call(bad):
     with pytest.raises(at.ArgumentError):
         at.options(**bad)
+
+
+PADS = ["constant", "edge", "wrap", "reflect", "symmetric"]
+MOVES = {
+    "concat": lambda xp, x: xp.concat([x, x[x[:, 0] > 0], x[:0], xp.astype(x[:5], xp.int8)]),
+    "roll": lambda xp, x: xp.roll(x, (-7, 3), axis=(0, 1)),
+    "flat roll": lambda xp, x: xp.roll(x, 8005),
+    "tile": lambda xp, x: xp.tile(x, (2, 2)),
+    "flat transpose": lambda xp, x: xp.reshape(x.T, (-1, 2)),
+} | {mode: lambda xp, x, mode=mode: xp.pad(x, ((45_000, 3), (1, 2)), mode=mode) for mode in PADS}
+
+
+@pytest.mark.parametrize("name", MOVES)
+def test_rows_past_the_limit_are_joined_rolled_and_padded(table, name):
+    expected = MOVES[name](np, X)
+    result, target = MOVES[name](at, table["x"]), np.empty_like(expected)
+    result.write_to(target)
+    assert_array_equal(target, expected)
+    assert_array_equal(result[19_990:20_010], expected[19_990:20_010])
+
+
+def test_strings_past_the_limit_are_joined(table):
+    words = at.concat([table["word"], table["word"][::-1]])
+    assert at.sum(words == "word 7" * 9).item() == 2
+    assert words[20_001].item() == "word 19998" * 9
+
+
+def test_a_large_roll_into_its_own_input_reads_before_it_writes():
+    values = X.copy()
+    with at.options(memory_limit="8MB"):
+        at.roll(at.asarray(values).lazy(), 5000, axis=0).write_to(values)
+    assert_array_equal(values, np.roll(X, 5000, axis=0))
+
+
+@pytest.mark.parametrize(
+    "narrow",
+    [lambda xp, x: (x + 1)[x[:, 0] > -9][:, 0], lambda xp, x: xp.cumulative_sum(x, axis=0)[::50]],
+)
+def test_a_kept_column_or_row_does_not_hold_its_whole_block(table, narrow, monkeypatch):
+    held, finish = [], Gatherer.finish
+
+    def watch(self):
+        held.extend((part if part.base is None else part.base).nbytes for part in self._parts)
+        return finish(self)
+
+    monkeypatch.setattr(Gatherer, "finish", watch)
+    result = narrow(at, table["x"]).to_numpy()
+    np.testing.assert_allclose(result, narrow(np, X))
+    assert sum(held) == result.nbytes

@@ -30,6 +30,11 @@ def check_laws(roots, random):
         _check_infer(node, result, inputs)
         if not isinstance(node.kind, Whole):
             _check_kind(node, result, inputs, random)
+        elif node.kind.some_rows and result.size:
+            start = random.randrange(len(result))
+            stop = random.randint(start + 1, len(result))
+            part = node.kind.some_rows(range(start, stop), *inputs, **node.params)
+            _assert_close(part, result[start:stop], node)
     return {node.op for node in values}
 
 

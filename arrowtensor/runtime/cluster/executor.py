@@ -96,6 +96,7 @@ class _Tasks:
             if outcome.failure is not None:
                 whole.release()
             yield whole, outcome
+        self._job.carry = pickle.loads(carry)
 
     def _window(self) -> int:
         if time.monotonic() - self._counted > _RECOUNT_SECONDS:
