@@ -140,7 +140,7 @@ def apply(op: Op, /, *operands: Any, **params: Any) -> Any:
         specs.append(spec)
     try:
         dtype = _result_dtype(op, specs, params)
-        node = _for_blocks(op, operands, params) if size >= LARGE else None
+        node = _for_blocks(op, operands, params) if size >= _least_to_cut(op, dtype) else None
         if node is None:
             result = op.kernel(*values, **params)
     except Exception as error:
@@ -185,6 +185,11 @@ def _record(op: Op, operands: Sequence[Any], params: dict[str, Any]) -> Any:
     if op.is_view:
         writes.mark_view(tensor, operands[0])
     return tensor
+
+
+def _least_to_cut(op: Op, dtype: dtypes.DType) -> int:
+    is_cheap = op.is_cheap and dtype != np.float16  # NumPy converts those one at a time
+    return LARGE * 3 if is_cheap else LARGE
 
 
 def _for_blocks(op: Op, operands: Sequence[Any], params: dict[str, Any]) -> Node | None:

@@ -91,6 +91,7 @@ def declare(
         split_broadcast,
         takes_out=True,
         is_elementwise=True,
+        is_cheap=scalar_forms.is_cheap(kernel),
         bounds=bounds,
         untranspose=_untranspose,
         loop=loop,

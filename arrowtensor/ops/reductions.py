@@ -13,11 +13,11 @@ from typing import Any
 
 import numpy as np
 
-from ..graph.kinds import Fold, Kind, Map
+from ..graph.kinds import WHOLE, Fold, Kind, Map
 from ..graph.node import Node
 from ..graph.op import Op
 from ..graph.shapes import Spec, require
-from ..memory import dtypes
+from ..memory import dtypes, threads
 from ..memory.buffers import Array, unlocked
 from ..memory.errors import ShapeError
 from .laws import untranspose_along_axes
@@ -26,6 +26,7 @@ Axes = tuple[int, ...]
 _FLOAT64, _COMPLEX128 = np.dtype(np.float64), np.dtype(np.complex128)
 _WIDE_ROW = 512  # elements; NumPy's loops run along rows, and are slow on short ones
 _NARROW_ROW = 8
+_SLAB_SIZE, _LEAST_RUN_BYTES = 1 << 19, 1 << 13
 _LARGE = 16 * _WIDE_ROW
 _LEAST_SPREAD = 1e-3  # as a share of the squares: it costs three of sixteen digits
 _FOLD_ROWS = 32  # a state is as wide as a row, so merging one for every few rows is slow
@@ -89,6 +90,19 @@ def reduce(ufunc: np.ufunc, x: Array, axes: Axes, dtype: Any = None) -> Array:
     return result.reshape(_kept(x, axes))
 
 
+def _by_slabs(function: Callable[[Array], Array], x: Array, axes: Axes) -> Array:
+    """A reduction of a large array, in slabs across an axis that it keeps, on all threads."""
+    kept = [axis for axis in range(x.ndim) if axis not in axes]
+    axis = max(kept, key=lambda each: (x.shape[each] > 1, abs(x.strides[each])), default=None)
+    if axis is None:
+        return function(x)
+    step = max(_SLAB_SIZE * x.shape[axis] // x.size, 1)
+    if step * abs(x.strides[axis]) < _LEAST_RUN_BYTES:
+        return function(x)  # the slabs would be scattered through memory
+    slabs = np.split(x, range(step, x.shape[axis], step), axis)
+    return np.concatenate(threads.parallel_map(function, slabs), axis)
+
+
 def reduction(
     name: str,
     result_dtype: Callable[..., dtypes.DType],
@@ -122,12 +136,18 @@ def reduction(
         return result if keepdims else result.squeeze(axes)
 
     def kernel(x: Array, axes: Axes, keepdims: bool, **params: Any) -> Array:
-        return conclude(x.dtype, partial(x, axes, **params), axes, keepdims, **params)
+        def of(part: Array) -> Array:
+            return conclude(x.dtype, partial(part, axes, **params), axes, True, **params)
+
+        result = of(x) if x.size < _SLAB_SIZE * 4 else _by_slabs(of, x, axes)
+        return result if keepdims else result.squeeze(axes)
 
     def split(node: Node) -> Kind:
         x, params = node.inputs[0], dict(node.params)
         if 0 not in params["axes"]:
             return Map((bool(x.shape),))
+        if x.is_constant and _FOLD_ROWS * node.nbytes > x.nbytes > _SLAB_SIZE * 16:
+            return WHOLE  # few, long rows: merging their states would be most of the work
         last = functools.partial(conclude, dtypes.storage_dtype(x.dtype), **params)
         del params["keepdims"]
         return Fold((True,), functools.partial(partial, **params), merge, last, min_rows=_FOLD_ROWS)

@@ -124,8 +124,10 @@ def _infer_filter(x: Any, mask: Any) -> Spec:
 
 
 def _filter(x: Block, mask: Array) -> Block:
-    if isinstance(x, np.ndarray) and x.flags.c_contiguous:
-        return x.take(np.flatnonzero(mask), axis=0)  # `x[mask]` branches on each row
+    # `x[mask]` branches on each row, which is quick only where nearly all of them are kept.
+    is_plain = isinstance(x, np.ndarray) and x.flags.c_contiguous
+    if is_plain and (x.ndim > 1 or np.count_nonzero(mask) < 0.97 * len(mask)):
+        return x.take(np.flatnonzero(mask), axis=0)
     return x[mask]
 
 

@@ -58,10 +58,15 @@ _EXTREMES = {
 }
 
 
+def is_cheap(kernel: Any) -> bool:
+    """Whether this is a ufunc that takes about one instruction for an element."""
+    return kernel in _ARITHMETIC | _ON_FLOATS | _ON_ANY | _EXTREMES.keys()
+
+
 def of_ufunc(node: Node) -> Form:
     """The ufunc itself, on the dtypes that NumPy would choose."""
     ufunc: Any = node.op.kernel
-    if ufunc not in _ARITHMETIC | _ON_FLOATS | _ON_ANY | _EXTREMES.keys():
+    if not is_cheap(ufunc):
         return None
     if not all(_is_plain(each.dtype) for each in node.inputs):
         return None

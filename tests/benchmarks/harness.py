@@ -14,7 +14,7 @@ import numpy as np
 import psutil
 
 OURS, OURS_JIT = "arrowtensor", "arrowtensor[jit]"
-_WARM_SECONDS = 1.0
+_WARM_SECONDS = 0.7
 _SAMPLES = 4096
 
 
@@ -77,7 +77,7 @@ def _contend(list_jobs, arguments, number, name, repeats, pipe):
     pipe.send((first, statistics.median(times or [first]), digest))
 
 
-def measure(list_jobs, arguments, number, name, repeats=5):
+def measure(list_jobs, arguments, number, name, repeats=3):
     """Time one contender of the job `list_jobs(*arguments)[number]`."""
     context = multiprocessing.get_context("spawn")
     ours, theirs = context.Pipe()

@@ -82,7 +82,7 @@ def calls():
         function = getattr(at, name)
         if inspect.isfunction(function) and name not in covered:
             assert function.__module__.endswith("elementwise"), f"{name} is not in the sweep"
-            operands = ("i", "j") if name.startswith("bitwise") else ("x", "y")
+            operands = ("i", "j") if name.startswith(("bitwise", "logical")) else ("x", "y")
             texts.append(
                 f"{name}({', '.join(operands[: len(inspect.signature(function).parameters)])})"
             )
