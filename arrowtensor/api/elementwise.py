@@ -12,6 +12,7 @@ from ..frontend.naming import public
 from ..frontend.tensor import Tensor
 from ..graph.shapes import require
 from ..memory import dtypes
+from ..memory.errors import DTypeError
 from ..ops.elementwise import OPS
 from ..ops.parts import CLIP, IMAG, REAL
 from .creation import zeros_like
@@ -324,9 +325,21 @@ def logaddexp(x1: TensorLike, x2: TensorLike, /) -> Tensor:
     return binary(OPS["logaddexp"], x1, x2)
 
 
+def _logical(name: str, x1: TensorLike, x2: TensorLike) -> Tensor:
+    # The standard takes only booleans. Code that passes floats was written for NumPy, and in
+    # scikit-learn it goes on to misread `where(mask)`: refusing here prevents a wrong result.
+    for x in (x1, x2):
+        if type(x) is Tensor and x._dtype.kind in dtypes.FLOATING:
+            raise DTypeError(
+                f"{name}: got dtype {x.dtype}, needs booleans; compare first, as in x != 0. "
+                "If another library made this call, give it ndarrays"
+            )
+    return binary(OPS[name], x1, x2)
+
+
 def logical_and(x1: TensorLike, x2: TensorLike, /) -> Tensor:
     """Whether both are true, element by element."""
-    return binary(OPS["logical_and"], x1, x2)
+    return _logical("logical_and", x1, x2)
 
 
 def logical_not(x: TensorLike, /) -> Tensor:
@@ -336,12 +349,12 @@ def logical_not(x: TensorLike, /) -> Tensor:
 
 def logical_or(x1: TensorLike, x2: TensorLike, /) -> Tensor:
     """Whether either is true, element by element."""
-    return binary(OPS["logical_or"], x1, x2)
+    return _logical("logical_or", x1, x2)
 
 
 def logical_xor(x1: TensorLike, x2: TensorLike, /) -> Tensor:
     """Whether exactly one is true, element by element."""
-    return binary(OPS["logical_xor"], x1, x2)
+    return _logical("logical_xor", x1, x2)
 
 
 def maximum(x1: TensorLike, x2: TensorLike, /) -> Tensor:

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ..memory import dtypes
+from ..memory import columns, dtypes
+from ..memory.errors import ArrowTensorError
 from .tensor import Tensor
 
 
-def values_text(x: Tensor, prefix: str = "") -> str:
+def values_text(x: Tensor, prefix: str = "", width: int | None = None) -> str:
     """An eager tensor's values, shortened as NumPy shortens them."""
     block = x._array
     formatter: Any = None
@@ -19,7 +20,21 @@ def values_text(x: Tensor, prefix: str = "") -> str:
     elif x._dtype.kind in dtypes.TEXT:
         formatter = {"all": lambda place: repr(x._array.element(place))}
         block = np.arange(block.size).reshape(block.shape)
-    return np.array2string(block, separator=", ", prefix=prefix, formatter=formatter)
+    return np.array2string(block, width, separator=", ", prefix=prefix, formatter=formatter)
+
+
+def column_type(data: Tensor) -> str:
+    """A Table column's dtype and row shape, or its Arrow type where that declares neither."""
+    shape: Any
+    dtype, shape = data.dtype, data.shape[1:]
+    if isinstance(dtype, columns.RawType):
+        try:
+            dtype, shape = columns.declared(dtype)
+        except ArrowTensorError:  # no tensor
+            return str(dtype)
+        if shape is None:
+            return str(data.dtype)
+    return f"{dtype} {tuple(shape)}" if shape else str(dtype)
 
 
 def tensor_text(x: Tensor) -> str:

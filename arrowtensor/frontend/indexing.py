@@ -9,7 +9,7 @@ import numpy as np
 
 from ..graph import scope, shapes
 from ..memory import dtypes
-from ..memory.errors import ArgumentError, BoundsError
+from ..memory.errors import ArgumentError, BoundsError, ShapeError
 from ..ops.indexing import ALL, ARRAY, FITTED_MASK, INDEX, INDEX_BY_ARRAYS, Key, check_mask
 from ..ops.rows import FILTER_ROWS, ONE_ROW, SLICE_ROWS, TAKE_ROWS, check_indices
 from . import conversion, dispatch, structure, writes
@@ -63,6 +63,9 @@ def parse(x: Tensor, entries: tuple[Any, ...]) -> list[Any]:
             f"index: shape {x.shape} takes at most {x.ndim} indices and one '...', "
             f"got {x.ndim - spare} and {len(ellipses)}"
         )
+    rank = x.ndim + sum((entry is None) - (type(entry) is int) for entry in parsed)
+    if rank > shapes.MAX_RANK:
+        raise ShapeError(f"index: the result has {rank} axes; the limit is {shapes.MAX_RANK}")
     place = ellipses[0] if ellipses else len(parsed)
     if spare or place in (0, len(parsed) - 1):  # elsewhere it keeps index arrays apart
         parsed[place : place + 1] = [ALL] * spare

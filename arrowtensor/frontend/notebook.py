@@ -11,11 +11,13 @@ import pyarrow as pa
 from ..memory import objects
 from ..memory.buffers import format_bytes
 from ..memory.columns import RawColumn
+from ..planner.explain import NO_MATHS
 from . import display
 from .tensor import Tensor
 
 _PREVIEW_ROWS, _PREVIEW_COLUMNS = 5, 30
 _PREVIEW_ROW_BYTES = 1 << 16  # a larger cell shows its size instead
+_LINE_WIDTH = 110
 _CELL = 'style="text-align:left"'
 
 _short = reprlib.Repr()
@@ -36,8 +38,10 @@ def tensor_html(x: Tensor) -> str:
     nbytes = x.nbytes
     size = "size not known yet" if nbytes is None else format_bytes(nbytes)
     heading = _heading("Tensor", [f"shape {x.shape}", str(x.dtype), size, _mode(x)])
-    values = "" if x._array is None else f"<pre>{escape(display.values_text(x))}</pre>"
-    return f"<div>{heading}{values}</div>"
+    if x._array is None:
+        return f"<div>{heading}</div>"
+    values = escape(display.values_text(x, width=_LINE_WIDTH))
+    return f'<div {NO_MATHS}>{heading}<pre style="font-family:monospace">{values}</pre></div>'
 
 
 def _cell(data: Tensor, row: int) -> str:
@@ -66,9 +70,10 @@ def table_html(columns: Mapping[str, Tensor], rows: int | None) -> str:
     if not is_lazy:
         facts.append(format_bytes(sum(data._array.nbytes for data in columns.values())))
     shown = dict(list(columns.items())[:_PREVIEW_COLUMNS])
-    types = (f"{x.dtype}{f' {x.shape[1:]}' if x.ndim > 1 else ''}" for x in shown.values())
+    types = map(display.column_type, shown.values())
     preview = range(0 if is_lazy else min(rows or 0, _PREVIEW_ROWS))
     body = "".join(_row("td", (_cell(x, row) for x in shown.values())) for row in preview)
     heading = _heading("Table", [*facts, "lazy" if is_lazy else "eager"])
     head = _row("th", shown) + _row("td", types)
-    return f"<div>{heading}<table><thead>{head}</thead><tbody>{body}</tbody></table></div>"
+    table = f"<table><thead>{head}</thead><tbody>{body}</tbody></table>"
+    return f"<div {NO_MATHS}>{heading}{table}</div>"

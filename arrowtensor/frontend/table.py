@@ -20,7 +20,16 @@ from ..ops.random import UNIFORM_AT, as_seed
 from ..ops.rows import ALIGNED, FILTER_ROWS, SLICE_ROWS, TAKE_ROWS
 from ..planner.explain import explain
 from ..runtime.profile import Profile
-from . import conversion, dispatch, indexing, notebook, structure, table_arrow, table_batches
+from . import (
+    conversion,
+    dispatch,
+    display,
+    indexing,
+    notebook,
+    structure,
+    table_arrow,
+    table_batches,
+)
 from .table_columns import Column
 from .tensor import Tensor
 from .tensor_list import TensorList
@@ -87,7 +96,8 @@ class Table:
         """A column by its exact name, or else by a dotted path into a struct."""
         if not isinstance(name, str):
             raise DTypeError(
-                f"a Table is indexed by column name, got {name!r}; see filter and take"
+                f"a Table is indexed by one column's name, got {name!r}; choose columns with "
+                "select, and rows with filter, take or slice"
             )
         if name in self._columns:
             return self._columns[name]
@@ -324,8 +334,7 @@ class Table:
         rows = "an unknown number of" if self.num_rows is None else f"{self.num_rows:,}"
         lines = [f"Table({'lazy, ' if self.is_lazy else ''}{rows} rows)"]
         for name, column in list(self._columns.items())[:_SHOWN_COLUMNS]:
-            data = column.data
-            lines.append(f"  {name}: {data.dtype}{f' {data.shape[1:]}' if data.ndim > 1 else ''}")
+            lines.append(f"  {name}: {display.column_type(column.data)}")
         if len(self._columns) > _SHOWN_COLUMNS:
             lines.append(f"  and {len(self._columns) - _SHOWN_COLUMNS:,} more columns")
         return "\n".join(lines)

@@ -153,3 +153,19 @@ def test_wide_rows_in_groups_of_very_different_lengths(name):
 def test_wide_rows_of_dates(tensor):
     days = np.arange(24).reshape(3, 8).astype("M8[D]")
     np.testing.assert_array_equal(at.group_by(tensor([0, 1, 0])).max(days), days[[2, 1]])
+
+
+def test_a_table_groups_by_all_its_columns(tensor):
+    days = np.array(["2024-01-01", "2024-01-02"], "M8[D]")[[0, 0, 1, 0, 1]]
+    groups = at.group_by(at.Table({"device": tensor(list("abaaa")), "day": tensor(days)}))
+    keys, sums = at.collect(groups.keys, groups.sum(tensor([1, 2, 4, 8, 16])))
+    assert keys["device"].tolist() == ["a", "b", "a"]
+    assert keys["day"].tolist() == days[:3].tolist()
+    assert sums.tolist() == [9, 2, 20]
+    assert groups.indices.tolist() == [0, 1, 2, 0, 2]
+
+
+@pytest.mark.parametrize("size", [None, 4])
+def test_indices_spread_an_aggregate_over_the_rows(tensor, size):
+    groups = at.group_by(tensor([3, 1, 3]), size=size)
+    assert groups.mean(tensor([1.0, 5.0, 3.0]))[groups.indices].tolist() == [2, 5, 2]

@@ -136,3 +136,11 @@ def test_einops_and_array_api_extra(tensor, call):
 def test_cdist_is_scipys(tensor, metric):
     expected = distance.cdist(X, X[:7], metric)
     np.testing.assert_allclose(at.cdist(tensor(X), X[:7], metric), expected, atol=1e-14)
+
+
+@pytest.mark.parametrize(
+    "curve", [metrics.roc_curve, metrics.det_curve, metrics.precision_recall_curve]
+)
+def test_curves_that_rely_on_numpys_where_raise_rather_than_lose_points(curve):
+    with sklearn.config_context(array_api_dispatch=True), pytest.raises(at.DTypeError):
+        curve(at.asarray(LABELS % 2), at.asarray(TARGET), drop_intermediate=True)
