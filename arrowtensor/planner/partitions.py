@@ -23,6 +23,7 @@ _LIVE_BLOCKS = 6  # all that a block's steps hold at once is at most this many b
 _PARTITION_BLOCKS = 4
 _LEAST_PARTITIONS, _MOST_PARTITIONS = 8, 1 << 16
 _LEAST_BLOCK_BYTES = 1 << 20
+_ROWS_PER_STATE = 8  # a partition's rows take this many times the bytes of a large Fold state
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,10 @@ def lay_out(plan: Pass, nodes: list[Node], options: Options) -> Layout:
     blocks = plan.rows // block_rows
     size = max(min(blocks // _LEAST_PARTITIONS, _PARTITION_BLOCKS), blocks // _MOST_PARTITIONS, 1)
     partition_rows = block_rows * size
+    state_bytes = sum(fold.nbytes for fold in plan.folds)
+    if state_bytes > options.block_size and state_bytes > options.memory_bytes // 32:
+        # Each partition makes a state of its own, which waits in memory until it is merged.
+        partition_rows = max(partition_rows, int(_ROWS_PER_STATE * state_bytes / widest))
     batch_rows = max((k.batch_rows or 0 for k in kinds if isinstance(k, Map)), default=0)
     if batch_rows:
         is_stored = any(source.is_stored for source in sources)
@@ -78,7 +83,7 @@ def lay_out(plan: Pass, nodes: list[Node], options: Options) -> Layout:
         block_rows,
         list(_group(pieces, partition_rows)),
         None if batch_rows or least_rows > cached_rows else lead,
-        math.ceil(block_rows * live) + 4 * sum(fold.nbytes for fold in plan.folds),
+        math.ceil(block_rows * live) + 4 * state_bytes,
         sum(len(zones) - 1 for zones in _distinct_zones(bases)),
     )
 

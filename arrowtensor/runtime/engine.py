@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+import weakref
 from contextlib import ExitStack, closing
 from typing import Any
 
@@ -29,6 +30,7 @@ class Engine:
     def __init__(self, options: Options, profile: Profile | None = None) -> None:
         self.options, self.profile = options, profile
         self._passes = 0
+        self._held = 0  # the bytes that passes gathered in memory, and that the plan still needs
 
     def evaluate(self, node: Node) -> Node:
         """The constant for a small Source, or for a node whose inputs are all constants."""
@@ -43,7 +45,7 @@ class Engine:
 
     def run(self, plan: Pass) -> dict[Node, Node]:
         """The constant for each Fold and each Gather's result."""
-        job, budget = self.job(plan), Budget(self.options)
+        job, budget = self.job(plan), Budget(self.options, self._held)
         with ExitStack() as stack:
             gatherers = [
                 stack.enter_context(closing(_gatherer(job, g, budget))) for g in plan.gathers
@@ -56,7 +58,16 @@ class Engine:
             values = {gather.result: gatherer.finish() for gather, gatherer in pairs}
         for fold, state in zip(plan.folds, states, strict=True):
             values[fold] = _finish(fold, state)
-        return {node: _computed(node, value) for node, value in values.items()}
+        results = {node: _computed(node, value) for node, value in values.items()}
+        for gather, gatherer in pairs:
+            if isinstance(gatherer, Gatherer) and gatherer.is_in_memory:
+                nbytes = blocks.size_in_bytes(values[gather.result])
+                self._count(nbytes)
+                weakref.finalize(results[gather.result], self._count, -nbytes)
+        return results
+
+    def _count(self, nbytes: int) -> None:
+        self._held += nbytes
 
     def job(self, plan: Pass) -> Job:
         """`plan`, cut into partitions."""

@@ -19,18 +19,22 @@ from ..planner.limits import too_large
 from ..planner.passes import Gather
 from .spill import Spill, open_spill
 
+_LEAST_SPILL_BYTES = 1 << 16  # less is not worth a file
+
 
 class Budget:
-    """The bytes that a run has gathered in memory so far."""
+    """The bytes that a pass has gathered in memory so far, beside those of `earlier` passes."""
 
-    def __init__(self, options: Options) -> None:
-        self.options = options
+    def __init__(self, options: Options, earlier: int) -> None:
+        self.options, self._earlier = options, earlier
         self.held = 0
 
     def fits(self, nbytes: int, gather: Gather) -> bool:
         """Count `nbytes` more if there is room. If not, and the gather cannot spill, raise."""
         limit = self.options.memory_bytes
-        if self.held + nbytes <= (limit // 4 if gather.may_spill else limit):
+        if gather.may_spill:
+            limit = max(limit // 4 - self._earlier, min(limit // 4, _LEAST_SPILL_BYTES))
+        if self.held + nbytes <= limit:
             self.held += nbytes
             return True
         if not gather.may_spill:
@@ -105,10 +109,15 @@ class Gatherer:
         node = self._gather.node
         if self._dense is not None:
             return node, self._dense.rows
-        if self.target is not None and node.op.is_view and not node.inputs[0].inputs:
+        if self.target is not None and node.op.is_view and not node.cut_inputs[0].inputs:
             # Where the view is not the batch itself, storing it is a copy onto the same rows.
-            return node.inputs[0], functools.partial(_rows_of, self.target)
+            return node.cut_inputs[0], functools.partial(_rows_of, self.target)
         return None
+
+    @property
+    def is_in_memory(self) -> bool:
+        """Whether the rows take memory of their own, as those of a mapped file do not."""
+        return self._spill is None and not self._is_mapped
 
     @property
     def is_full(self) -> bool:

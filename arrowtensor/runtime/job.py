@@ -85,7 +85,9 @@ class Job:
     ) -> Iterator[Pieces]:
         """Run the program on the blocks of one partition."""
         seconds = cost.seconds if self.timed else None
-        return self.program.run(self._watched(rows), states, carry, self.targets, seconds)
+        return self.program.run(
+            self._watched(rows), states, carry, self.targets, seconds, lambda: self.is_stopped
+        )
 
     def _watched(self, rows: Iterable[Rows]) -> Iterator[Rows]:
         for start, read in rows:

@@ -160,6 +160,7 @@ class Program:
         carry: dict[int, Any],
         targets: list[Array | None],
         seconds: dict[str, float] | None,
+        is_stopped: Callable[[], bool],
     ) -> Iterator[list[Block | None]]:
         """Run the steps on each block, and yield the blocks that the pass gathers.
 
@@ -183,6 +184,8 @@ class Program:
             if seconds is not None:
                 clock = _charge(seconds, "read", clock)
             for step in self.steps:
+                if is_stopped():  # a block of a long plan can take seconds
+                    return
                 try:
                     self._run_step(step, values, states, carry, scratch, places)
                 except Exception as error:

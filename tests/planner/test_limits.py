@@ -120,3 +120,19 @@ def test_a_kept_column_or_row_does_not_hold_its_whole_block(table, narrow, monke
     result = narrow(at, table["x"]).to_numpy()
     np.testing.assert_allclose(result, narrow(np, X))
     assert sum(held) == result.nbytes
+
+
+def test_passes_share_the_room_for_gathered_rows(scan, monkeypatch):
+    in_memory, finish = [], Gatherer.finish
+
+    def watch(self):
+        rows = finish(self)
+        in_memory.append(rows.nbytes * self.is_in_memory)
+        return rows
+
+    monkeypatch.setattr(Gatherer, "finish", watch)
+    parts = [X[: 3000 + n] for n in range(8)]  # each has a pass of its own, and fits alone
+    with at.options(memory_limit="1MB"):
+        total = at.concat([scan(1000, x=part)["x"] for part in parts]).sum().item()
+    assert total == pytest.approx(np.concatenate(parts).sum())
+    assert 0 < sum(in_memory) <= 250_000

@@ -26,3 +26,9 @@ def test_an_index_past_a_filter_is_named(scan, index):
     with pytest.raises(IndexError, match=f"index {index} is out of range"):
         x[x < 3][index].item()
     assert (x[x < 3][2].item(), x[x < 3][-3].item()) == (2, 0)
+
+
+def test_a_scalar_is_broadcast_against_rows_that_were_gathered(scan):
+    x = scan(x=np.arange(50))["x"]
+    with at.options(block_bytes=48):
+        assert at.ones_like(x[x == 7] + x[x < 20]).tolist() == [1] * 20
