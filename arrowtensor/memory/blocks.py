@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
 
 from . import dtypes, threads
-from .buffers import Block, allocate
+from .buffers import PARALLEL_COPY_BYTES, Block, allocate, join_arrays
 from .columns import RawColumn, RawType
 from .strings import Strings
-
-_PARALLEL_COPY_BYTES = 1 << 22
 
 
 def is_fixed_width(dtype: dtypes.DType) -> bool:
@@ -37,7 +34,7 @@ def as_block(result: Block) -> Block:
 
 def copy_into(target: Block, source: Block) -> None:
     """Copy a block to an ndarray of its shape, on all threads if it is large."""
-    if target.nbytes < _PARALLEL_COPY_BYTES or np.may_share_memory(target, source):
+    if target.nbytes < PARALLEL_COPY_BYTES or np.may_share_memory(target, source):
         np.copyto(target, source)
         return
     step = -(-len(target) // (2 * threads.available()))
@@ -78,14 +75,9 @@ def join(parts: Sequence[Block]) -> Block:
         return first
     if isinstance(first, RawColumn):
         return RawColumn.concat(parts)
-    if isinstance(first, Strings) or sum(part.nbytes for part in parts) < _PARALLEL_COPY_BYTES:
+    if isinstance(first, Strings):
         return np.concatenate(parts)
-    starts = [0, *itertools.accumulate(map(len, parts))]
-    joined = allocate((starts[-1], *first.shape[1:]), first.dtype)
-    threads.parallel_map(
-        lambda i: np.copyto(joined[starts[i] : starts[i + 1]], parts[i]), range(len(parts))
-    )
-    return joined
+    return join_arrays(parts, first.shape[1:], first.dtype)
 
 
 def size_in_bytes(block: Block) -> int:

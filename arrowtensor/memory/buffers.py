@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import mmap
 import tempfile
@@ -12,12 +13,15 @@ from typing import IO, Any, TypeAlias
 import numpy as np
 import pyarrow as pa
 
+from . import threads
+
 # What kernels compute on: an ndarray, `Strings`, a `RawColumn`, or a tuple of them.
 Block: TypeAlias = Any
 Array: TypeAlias = np.ndarray[Any, Any]
 
 # Below this, NumPy's allocator is quicker. Above it, Arrow's pool wins by reusing pages.
 _POOL_BYTES = 1 << 17
+PARALLEL_COPY_BYTES = 1 << 22
 
 
 def allocate(shape: Sequence[int], dtype: Any) -> Array:
@@ -26,6 +30,20 @@ def allocate(shape: Sequence[int], dtype: Any) -> Array:
     if nbytes < _POOL_BYTES:
         return np.empty(shape, dtype)
     return np.ndarray(shape, dtype, pa.allocate_buffer(nbytes))
+
+
+def join_arrays(parts: Sequence[Array], row_shape: Sequence[int], dtype: Any) -> Array:
+    """The rows of all the parts in new memory, copied on all threads if they are many."""
+    starts = [0, *itertools.accumulate(map(len, parts))]
+    joined = allocate((starts[-1], *row_shape), dtype)
+    step = max(len(parts) * PARALLEL_COPY_BYTES // max(joined.nbytes, 1), 1)
+
+    def copy(first: int) -> None:
+        some = parts[first : first + step]
+        np.concatenate(some, out=joined[starts[first] : starts[first + len(some)]])
+
+    threads.parallel_map(copy, range(0, len(parts), step))
+    return joined
 
 
 def unlocked(array: Array) -> Array:

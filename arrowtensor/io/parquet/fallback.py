@@ -60,7 +60,7 @@ def show_pages(chunk: Chunk, index: Index, ranges: Ranges, first: Entry, last: E
 
 def read_with_pyarrow(
     footer: Footer,
-    source: ShownFile,
+    source: ShownFile | pa.NativeFile,
     column: Column,
     group: int,
     rows: range,
@@ -69,8 +69,9 @@ def read_with_pyarrow(
 ) -> Iterator[pa.Array]:
     """`rows`, counted from the first one that `source` shows."""
     buffer_size = REMOTE_AHEAD if is_remote else BATCH_BYTES
-    reader = footer.open_reader(pa.PythonFile(source, "r"), buffer_size=buffer_size)
-    batch_rows = min(rows.stop, max(1, int(BATCH_BYTES / max(row_bytes, 1))))
+    file = pa.PythonFile(source, "r") if isinstance(source, ShownFile) else source
+    reader = footer.open_reader(file, buffer_size=buffer_size)
+    batch_rows = min(rows.stop, max(1, int(2 * BATCH_BYTES / max(row_bytes, 1))))
     done = 0
     for batch in reader.iter_batches(batch_rows, [group], list(column.leaves), use_threads=False):
         if done + batch.num_rows > rows.start:

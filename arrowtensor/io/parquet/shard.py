@@ -181,15 +181,23 @@ class _GroupReader:
         file, row_bytes = self._file, self.decoded_bytes / self._rows
         index = self._index_for(start, stop, meter) if len(self.chunks) == 1 else None
         with open_ranges(file, meter, 0) as ranges:
-            if index is None:
+            source: Any
+            is_direct = stop - start == self._rows and not file.is_remote
+            if is_direct:  # pyarrow then reads with no call into Python, and so without the GIL
+                source, rows = ranges.handle, range(start, stop)
+                meter.bytes_read += sum(chunk.end - chunk.start for chunk in self.chunks)
+            elif index is None:
                 source, rows = ShownFile(ranges, 0, [(0, file.size)]), range(start, stop)
             else:
                 first, last = index.span(start, stop, whole_rows=True)
                 source = show_pages(self.chunks[0], index, ranges, first, last)
                 rows = range(start - first.row, stop - first.row)
-            yield from read_with_pyarrow(
+            for batch in read_with_pyarrow(
                 self._footer, source, self._column, self._group, rows, row_bytes, file.is_remote
-            )
+            ):
+                if is_direct:
+                    file.check()
+                yield batch
 
 
 def _repays_scan(chunk: Chunk) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from .. import dtypes
-from ..buffers import Block, allocate
+from ..buffers import Block, join_arrays
 from ..errors import ShapeError
 from ..strings import Strings
 from .arrays import null_mask, plain
@@ -77,8 +77,7 @@ def join_blocks(blocks: list[Block], dtype: dtypes.DType, shape: tuple[int, ...]
     """Any number of blocks whose rows have this shape, as one."""
     if dtype.kind in dtypes.TEXT:
         return np.concatenate(blocks) if blocks else Strings(pa.nulls(0, dtype.arrow), (0, *shape))
-    joined = allocate((sum(map(len, blocks)), *shape), dtypes.storage_dtype(dtype))
-    return np.concatenate(blocks, out=joined) if blocks else joined
+    return join_arrays(blocks, shape, dtypes.storage_dtype(dtype))
 
 
 def _decode_chunk(chunk: Chunk, dtype: RawType, shape: tuple[int, ...]) -> Block:

@@ -183,7 +183,7 @@ class Unpacked:
     def elements(self) -> Block:
         """The elements of all rows, flat, in stored order. Call `check` first."""
         flat = to_block(self.items)
-        if self.layout.kind == "vector":
+        if self.layout.kind == "vector" and self._sparse.any():
             level, places = self.vector_places()
             dense = np.zeros(int(level.offsets[-1]), flat.dtype)
             dense[self.levels[0].spread(level.offsets[:-1]) + places] = flat
