@@ -293,3 +293,32 @@ def test_ragged_text(tmp_path, format, rows):
     for name in "xy":
         assert [row.tolist() for row in table.ragged(name)] == rows
         assert table.padded(name, 2).tolist() == [[*row, empty, empty][:2] for row in rows]
+
+
+def nested_fixed_lists(dtype, has_null):
+    """Twelve rows of 2 x 3 x 2, with an offset at every level."""
+    array = pa.array((np.arange(400) % 97 * (np.arange(400) % 3)).astype(dtype))
+    for size, count in [(2, 120), (3, 36), (2, 14)]:
+        mask = pa.array(np.arange(count) == 6) if has_null and count == 14 else None
+        array = pa.FixedSizeListArray.from_arrays(array[5 : 5 + size * count], size, mask=mask)
+    return array[2:]
+
+
+@pytest.mark.parametrize("dtype", ["f8", "u1", "?"])
+@pytest.mark.parametrize("has_null", [False, True])
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda rows: rows,
+        lambda rows: pa.StructArray.from_arrays([rows], ["a"]),
+        lambda rows: pa.ListArray.from_arrays(np.arange(13, dtype="i4"), rows),
+        lambda rows: pa.ListViewArray.from_arrays(np.arange(12, dtype="i4"), [1] * 12, rows),
+        lambda rows: pa.ExtensionArray.from_storage(pa.opaque(rows.type, "a", "b"), rows),
+    ],
+)
+def test_rows_are_chosen_from_a_slice_of_nested_fixed_lists(dtype, has_null, wrap):
+    column = wrap(nested_fixed_lists(dtype, has_null))
+    rows, table = column.to_pylist()[3:], at.Table(pa.table({"x": column})).slice(3)
+    for source in (table, table.lazy()):
+        assert source.filter(np.arange(9) % 2 == 1).to_arrow()["x"].to_pylist() == rows[1::2]
+        assert source.take([8, 0]).to_arrow()["x"].to_pylist() == [rows[8], rows[0]]

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 
 import pyarrow as pa
 
+from ...memory.columns.arrays import contains
 from ...memory.errors import DTypeError
-from .nesting import compacted, contains, dictionaries, is_view, with_null_indices
+from .nesting import compacted, dictionaries, is_view, with_null_indices
 
 # A column of a batch costs about a kilobyte however few rows it has, so tiny batches are merged.
 _TINY_BYTES = 1 << 14

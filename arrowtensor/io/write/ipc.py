@@ -7,9 +7,9 @@ from typing import IO, ClassVar
 import pyarrow as pa
 
 from ...memory import buffers
+from ...memory.columns.arrays import contains
 from ...memory.columns.withheld import hide
 from .groups import Group, merged
-from .nesting import contains
 
 
 class IpcEncoder:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 import pyarrow as pa
 
-from ...memory.columns.arrays import (
+from ...memory.columns.arrays import contains, (
     fields_of,
     from_block,
     null_mask,
@@ -24,11 +24,6 @@ def storage_type(type: pa.DataType) -> pa.DataType:
 def children(type: pa.DataType) -> list[pa.Field]:
     """The fields directly inside a type."""
     return fields_of(storage_type(type))
-
-
-def contains(type: pa.DataType, test: Callable[[pa.DataType], bool]) -> bool:
-    """Whether a type, or any type inside it, passes the test."""
-    return test(storage_type(type)) or any(contains(child.type, test) for child in children(type))
 
 
 def leaf_count(type: pa.DataType) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextlib import suppress
 from itertools import pairwise
 
@@ -125,17 +126,46 @@ def from_block(block: Block, null: Array | None = None) -> pa.Array:
 
 
 def take(array: pa.Array, indices: pa.Array) -> pa.Array:
-    """`array.take(indices)`, also for the types that pyarrow has no kernel for."""
+    """`array.take(indices)`, also for the types that pyarrow has no sound kernel for."""
+    if contains(array.type, _is_fixed_nesting):
+        array = _rebased(array)
     try:
         return array.take(indices)
     except pa.ArrowNotImplementedError:
         pass
     if isinstance(array, pa.ExtensionArray):
         return pa.ExtensionArray.from_storage(array.type, take(array.storage, indices))
-    if not has_list_view(array.type):  # those cannot be cast
+    # List views cannot be cast, and casting taken maps aborts pyarrow 25.
+    if not has_list_view(array.type) and not contains(array.type, pa.types.is_map):
         with suppress(pa.ArrowNotImplementedError):
             return simplified(array).take(indices).cast(array.type)
     return _take_runs(array, indices)
+
+
+def _is_fixed_nesting(type_: pa.DataType) -> bool:
+    is_fixed = pa.types.is_fixed_size_list
+    return is_fixed(type_) and is_fixed(plain_type(type_.value_type))
+
+
+def _rebased(array: pa.Array) -> pa.Array:
+    """The same rows, with no offset on a fixed-size list.
+
+    pyarrow takes the wrong rows from a slice of nested ones, and may read past their memory.
+    """
+    type_ = array.type
+    if not contains(type_, pa.types.is_fixed_size_list) or pa.types.is_dictionary(type_):
+        return array
+    if isinstance(array, pa.ExtensionArray):
+        return pa.ExtensionArray.from_storage(type_, _rebased(array.storage))
+    if isinstance(array, pa.FixedSizeListArray):
+        size = type_.list_size
+        children = [array.values.slice(array.offset * size, len(array) * size)]
+    elif isinstance(array, pa.StructArray):
+        children = [array.field(index) for index in range(type_.num_fields)]
+    else:
+        return pa.concat_arrays([array])
+    buffers, children = [validity(null_mask(array))], list(map(_rebased, children))
+    return pa.Array.from_buffers(type_, len(array), buffers, children=children)
 
 
 def member(struct: pa.Array, name: str) -> pa.Array:
@@ -180,8 +210,16 @@ def simple_type(type_: pa.DataType) -> pa.DataType:
 
 def has_list_view(type_: pa.DataType) -> bool:
     """Whether there is a list view at any depth."""
-    type_ = plain_type(type_)
-    return isinstance(type_, LIST_VIEWS) or any(has_list_view(f.type) for f in fields_of(type_))
+    return contains(type_, lambda inner: isinstance(inner, LIST_VIEWS))
+
+
+def contains(type_: pa.DataType, test: Callable[[pa.DataType], bool]) -> bool:
+    """Whether a type, or any type inside it, passes the test. Extensions count as their storage."""
+    if isinstance(type_, pa.BaseExtensionType):
+        return contains(type_.storage_type, test)
+    if isinstance(type_, pa.DictionaryType):
+        return test(type_) or contains(type_.value_type, test)
+    return test(type_) or any(contains(field.type, test) for field in fields_of(type_))
 
 
 def _take_runs(array: pa.Array, indices: pa.Array) -> pa.Array:
