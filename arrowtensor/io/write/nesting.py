@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import pyarrow as pa
 
-from ...memory.columns.arrays import contains, (
+from ...memory.columns.arrays import (
+    contains,
     fields_of,
     from_block,
     null_mask,

@@ -153,7 +153,7 @@ def _rebased(array: pa.Array) -> pa.Array:
     pyarrow takes the wrong rows from a slice of nested ones, and may read past their memory.
     """
     type_ = array.type
-    if not contains(type_, pa.types.is_fixed_size_list) or pa.types.is_dictionary(type_):
+    if not contains(type_, pa.types.is_fixed_size_list):
         return array
     if isinstance(array, pa.ExtensionArray):
         return pa.ExtensionArray.from_storage(type_, _rebased(array.storage))
@@ -210,15 +210,13 @@ def simple_type(type_: pa.DataType) -> pa.DataType:
 
 def has_list_view(type_: pa.DataType) -> bool:
     """Whether there is a list view at any depth."""
-    return contains(type_, lambda inner: isinstance(inner, LIST_VIEWS))
+    return contains(type_, lambda inner: isinstance(plain_type(inner), LIST_VIEWS))
 
 
 def contains(type_: pa.DataType, test: Callable[[pa.DataType], bool]) -> bool:
-    """Whether a type, or any type inside it, passes the test. Extensions count as their storage."""
+    """Whether a type, or any type inside it, passes the test. A dictionary is not entered."""
     if isinstance(type_, pa.BaseExtensionType):
         return contains(type_.storage_type, test)
-    if isinstance(type_, pa.DictionaryType):
-        return test(type_) or contains(type_.value_type, test)
     return test(type_) or any(contains(field.type, test) for field in fields_of(type_))
 
 
