@@ -23,6 +23,10 @@ Array: TypeAlias = np.ndarray[Any, Any]
 _POOL_BYTES = 1 << 17
 PARALLEL_COPY_BYTES = 1 << 22
 
+# glibc hands freed memory back to the system until it has seen one block this large freed. Till
+# then, every temporary of a kernel would fault in new pages. This one is never touched.
+np.empty(1 << 24, np.uint8)
+
 
 def allocate(shape: Sequence[int], dtype: Any) -> Array:
     """An uninitialized, row-major array."""
