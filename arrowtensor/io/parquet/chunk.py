@@ -48,6 +48,8 @@ class Chunk:
             raise Damaged(f"a column has {self.entries} values for {self.rows} rows")
 
         self.physical: int = member(self.leaf.element, 1, int)
+        if member(metadata, 1, int) != self.physical:
+            raise Damaged("a column chunk has another type than the schema gives it")
         # The bytes of one stored value, or 0 where they vary.
         self.width: int = _WIDTHS.get(self.physical, 0)
         if self.physical == FIXED_BYTES:

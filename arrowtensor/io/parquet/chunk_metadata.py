@@ -6,6 +6,7 @@ Decoding a whole footer in Python is slow, so a column's records are found by it
 
 from __future__ import annotations
 
+import re
 from functools import cached_property
 
 from ..stored import Damaged
@@ -13,6 +14,8 @@ from . import thrift
 from .thrift import Struct, member, varint
 
 _SEARCHED_LEAVES = 64  # each search reads the whole footer; past this many, decode it once
+# The fields before the path: an enum, and a short list of enums. Each enum takes one byte.
+_TYPE_AND_ENCODINGS = re.compile(rb"\x15([\0-\x0e])\x19.[\0-\x14]{1,14}\Z", re.DOTALL)
 
 
 class ChunkRecords:
@@ -20,10 +23,10 @@ class ChunkRecords:
 
     def __init__(self, footer: bytes, groups: int) -> None:
         self._footer, self._groups = footer, groups
-        self._places: dict[int, list[int] | None] = {}
+        self._places: dict[int, list[tuple[int, int]] | None] = {}
 
     def get(self, leaf: int, path: tuple[bytes, ...], group: int) -> Struct:
-        """The record of one chunk. It may lack the fields that come before the path."""
+        """The record of one chunk. It may lack the encodings and the path."""
         if leaf not in self._places and len(self._places) < _SEARCHED_LEAVES:
             self._places[leaf] = self._search(path)
         places = self._places.get(leaf)
@@ -33,11 +36,13 @@ class ChunkRecords:
             if leaf >= len(chunks):
                 raise Damaged("a row group does not fit the schema")
             return chunks[leaf]
-        metadata, end = thrift.read_struct(self._footer, places[group], after_field=3)
-        return {3: metadata, **thrift.read_struct(self._footer, end, after_field=3)[0]}
+        physical, place = places[group]
+        metadata, end = thrift.read_struct(self._footer, place, after_field=3)
+        rest = thrift.read_struct(self._footer, end, after_field=3)[0]
+        return {3: {1: physical, **metadata}, **rest}
 
-    def _search(self, path: tuple[bytes, ...]) -> list[int] | None:
-        """Where each record goes on after its path. One match a row group leaves no doubt."""
+    def _search(self, path: tuple[bytes, ...]) -> list[tuple[int, int]] | None:
+        """Each record's type, and the end of its path. One match a row group leaves no doubt."""
         if len(path) >= 15:
             return None
         head = bytes([1 << 4 | thrift.LIST, len(path) << 4 | thrift.BINARY])
@@ -45,7 +50,10 @@ class ChunkRecords:
         pattern = head + b"".join(varint(len(name)) + name for name in path) + codec
         places, at = [], self._footer.find(pattern)
         while at >= 0:
-            places.append(at + len(pattern) - len(codec))
+            before = _TYPE_AND_ENCODINGS.search(self._footer, max(at - 20, 0), at)
+            if before is None:
+                return None
+            places.append((before[1][0] >> 1, at + len(pattern) - len(codec)))
             at = self._footer.find(pattern, at + 1)
         return places if len(places) == self._groups else None
 

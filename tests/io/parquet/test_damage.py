@@ -117,3 +117,15 @@ def test_a_page_that_decompresses_short_is_an_error(tmp_path, codec):
     path.write_bytes(data)
     with pytest.raises(FileError, match=r"x\.parquet"):
         read_batches(open_shard(path))
+
+
+def test_a_schema_that_contradicts_its_chunks_is_an_error(tmp_path):
+    path = tmp_path / "x.parquet"
+    table = pa.table({"x": nested(floats(4, 3))})
+    pq.write_table(table, path, store_schema=False, use_dictionary=False)
+    data = bytearray(path.read_bytes())
+    footer = len(data) - 8 - int.from_bytes(data[-8:-4], "little")
+    data[data.index(b"\x15\x08\x25", footer) + 1] = 2  # the leaf's FLOAT becomes INT32
+    path.write_bytes(data)
+    with pytest.raises(FileError, match="another type"):
+        read_batches(open_shard(path))
