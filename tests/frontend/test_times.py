@@ -21,8 +21,8 @@ def test_round_trips(value, tensor):
     assert at.from_arrow(x[:, 0].to_arrow()).dtype == x.dtype
     assert at.frombuffer(x.buffer, str(x.dtype), (1, 2)).tolist() == [[value, None]]
     assert (x == value).tolist() == (x == value.isoformat()).tolist() == [[True, False]]
-    assert (x != np.datetime64("NaT")).tolist() == [[True, True]]
-    x[0, 0], x[0, 1] = np.datetime64("NaT"), value.isoformat()
+    assert (x != np.datetime64("NaT", "D")).tolist() == [[True, True]]
+    x[0, 0], x[0, 1] = np.datetime64("NaT", "D"), value.isoformat()
     assert x.tolist() == [[None, value]]
 
 

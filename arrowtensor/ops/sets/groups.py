@@ -119,7 +119,7 @@ def _extreme(name: str, ufunc: np.ufunc) -> Op:
     def empty(dtype: np.dtype[Any]) -> Any:
         """NaN or NaT if there is one, else the value that loses to every other."""
         if dtype.kind in "fM":
-            return np.nan if dtype.kind == "f" else np.datetime64("NaT")
+            return np.nan if dtype.kind == "f" else np.datetime64("NaT", "D")
         low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
         return high if ufunc is np.minimum else low
 
