@@ -20,6 +20,12 @@ def _comparison(list_jobs, *names):
     return run
 
 
+def _cluster(args):
+    from . import cluster
+
+    cluster.run(args.data.resolve(), 4 * args.scale)
+
+
 GROUPS = {
     "files": _comparison(files.jobs, "data", "scale"),
     "memory": _comparison(in_memory.jobs, "scale"),
@@ -31,6 +37,7 @@ GROUPS = {
     "pipelines": lambda args: larger_than_memory.run(args.data, args.scale, args.only),
     "planning": lambda args: scaling.run(args.data),
     "sweep": lambda args: sweep.run(args.scale, args.only),
+    "cluster": _cluster,
 }
 PACKAGES = "numpy pyarrow numba polars duckdb dask pandas numexpr blosc2 jax torch"
 
@@ -44,17 +51,24 @@ def main():
     parser.add_argument("--scale", type=float, default=1, help="multiplies every input's size")
     parser.add_argument("--only", default="", help="run the jobs whose name contains this")
     parser.add_argument("--ours-only", action="store_true", help="leave out the peers")
+    parser.add_argument("--chart", type=Path, help="an image file for the files and memory groups")
     args = parser.parse_args()
     memory = psutil.virtual_memory().total / 2**30
     versions = ", ".join(f"{name} {metadata.version(name)}" for name in PACKAGES.split())
     print(f"{psutil.cpu_count()} cores, {memory:.0f} GiB, Python {platform.python_version()}")
     print(versions)
+    ratios = {}
     with tempfile.TemporaryDirectory() as scratch:
         args.data = args.data or Path(scratch)
         args.data.mkdir(parents=True, exist_ok=True)
         for name in args.groups or GROUPS:
             print(f"\n## {name}\n", flush=True)
-            GROUPS[name](args)
+            found = GROUPS[name](args)
+            ratios |= found if name in ("files", "memory") else {}
+    if args.chart:
+        from .chart import draw
+
+        draw(ratios, args.chart)
 
 
 if __name__ == "__main__":

@@ -1,9 +1,5 @@
-"""The Dask executor against dask.array and against threads, and what a pass costs the driver.
+"""The Dask executor against dask.array and against threads, and what a pass costs the driver."""
 
-python -m tests.benchmarks.cluster --gigabytes 4 --data DIR
-"""
-
-import argparse
 import logging
 import multiprocessing
 import os
@@ -13,7 +9,6 @@ import threading
 import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
-from pathlib import Path
 
 import dask
 import dask.array as da
@@ -283,7 +278,7 @@ def scale(data, counts, is_task_per_file):
     rows = []
     with two_workers() as client:
         for count in counts:
-            paths = make_files(data / f"files-{count}", count, 16, 16)
+            paths = make_files(data / f"cluster-files-{count}", count, 16, 16)
             arguments = client.scheduler.address, paths[0], paths[0].parent, is_task_per_file
             started = time.process_time()  # this process is the scheduler
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
@@ -294,22 +289,9 @@ def scale(data, counts, is_task_per_file):
     print_table([title, "Scan", "Driver CPU", "Scheduler CPU", "Pass", "Driver memory"], rows)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True, help="a folder for the files")
-    parser.add_argument("--gigabytes", type=float, default=4, help="0 skips the comparisons")
-    parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--files", type=int, nargs="*", default=[1000, 10_000], help="batched")
-    parser.add_argument("--tasks", type=int, nargs="*", default=[1000, 10_000], help="unbatched")
-    arguments = parser.parse_args()
-    data, rows = arguments.data.resolve(), GROUP_ROWS * FILE_GROUPS
-    if count := round(arguments.gigabytes * 1e9 / (rows * WIDTH * 4)):
-        paths = make_files(data / "cluster-corpus", count, rows, GROUP_ROWS)
-        compare(paths, data / "cluster-out", arguments.repeats)
-    for counts, is_task_per_file in ((arguments.files, False), (arguments.tasks, True)):
-        if counts:
-            scale(data, counts, is_task_per_file)
-
-
-if __name__ == "__main__":
-    main()
+def run(data, gigabytes):
+    rows = GROUP_ROWS * FILE_GROUPS
+    count = max(round(gigabytes * 1e9 / (rows * WIDTH * 4)), 1)
+    compare(make_files(data / "cluster-corpus", count, rows, GROUP_ROWS), data / "cluster-out", 3)
+    for is_task_per_file in (False, True):
+        scale(data, (1000, 10_000), is_task_per_file)
