@@ -74,7 +74,7 @@ def _contend(list_jobs, arguments, number, name, repeats, pipe):
     times = []
     while len(times) < repeats or (repeats and sum(times) < _WARM_SECONDS and len(times) < 50):
         times.append(_seconds(function)[0])
-    pipe.send((first, statistics.median(times or [first]), digest))
+    pipe.send((first, min(times or [first]), digest))
 
 
 def measure(list_jobs, arguments, number, name, repeats=3):
