@@ -1,5 +1,6 @@
 import itertools
 import os
+import signal
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +14,12 @@ _QUIET = {"deadline": None, "database": None, "suppress_health_check": list(Heal
 settings.register_profile("seeded", derandomize=True, **_QUIET)
 settings.register_profile("long", max_examples=2000, **_QUIET)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _ctrl_c_interrupts():
+    """A shell starts its background jobs with SIGINT ignored."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(params=["eager", "lazy"])

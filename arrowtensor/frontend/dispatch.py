@@ -283,7 +283,7 @@ def _own(values: list[Block], nodes: list[Node]) -> list[Tensor]:
     tensors = []
     for value, node in zip(values, nodes, strict=True):
         if ownership.repeats_elements(value):
-            tensors.append(from_block(value.copy(), node.dtype))
+            tensors.append(from_block(blocks.copy(value), node.dtype))
         elif ownership.is_writable(value) and users[id(ownership.allocation_of(value))] == 1:
             tensors.append(from_block(value, node.dtype))
         else:

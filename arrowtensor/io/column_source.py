@@ -111,6 +111,8 @@ class ColumnSource(Source):
             row = first_row + start
             shard, landing = self.dataset.shards[number], self._landing_for(number, origin)
             for values in shard.read(self.path, group, start, stop, meter, landing):
+                if landing and isinstance(values, pa.NumericArray):
+                    values = _landed(values, row - first_row, landing)
                 yield self._converted(self._raw(values, number, row), number)
                 row += len(values)
 
@@ -204,6 +206,16 @@ class ColumnSource(Source):
             if self._stored_type(piece.shard)
         )
         return max(sizes, default=0)
+
+
+def _landed(values: pa.Array, row: int, landing: Landing) -> pa.Array | Array:
+    """Numbers that pyarrow decoded, moved to their place while they are still in cache."""
+    numbers = dense_view(values, 0, len(values))
+    place = None if numbers is None else landing(row, numbers.shape, numbers.dtype)
+    if place is None:
+        return values
+    place[...] = numbers
+    return place
 
 
 class IpcColumnSource(ColumnSource):

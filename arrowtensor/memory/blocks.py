@@ -45,7 +45,9 @@ def copy_into(target: Block, source: Block) -> None:
 
 
 def copy(array: Block) -> Block:
-    """An ndarray's values in new, row-major memory."""
+    """A block's values in new, row-major memory."""
+    if type(array) is Strings:
+        return array.copy()
     target = allocate(array.shape, array.dtype)
     copy_into(target, array)
     return target

@@ -24,7 +24,7 @@ from ..graph.shapes import (
     product,
 )
 from ..memory import dtypes
-from ..memory.buffers import Block
+from ..memory.buffers import PARALLEL_COPY_BYTES, Block, join_arrays
 from ..memory.errors import ShapeError
 from .laws import spans_rows, split_broadcast, split_rows
 
@@ -154,6 +154,13 @@ def _split_stack(node: Node) -> Kind:
 STACK = Op("stack", _infer_stack, lambda *xs, axis: np.stack(xs, axis=axis), _split_stack)
 
 
+def _concat(*xs: Block, axis: int) -> Block:
+    is_large = all(type(x) is np.ndarray and x.nbytes >= PARALLEL_COPY_BYTES for x in xs)
+    if axis or not is_large:
+        return np.concatenate(xs, axis=axis)
+    return join_arrays(xs, xs[0].shape[1:], np.result_type(*xs))
+
+
 def _concat_rows(rows: range, *xs: Block, axis: int) -> Block:
     # Empty parts stay, so that the dtypes promote as they do for the whole.
     starts = itertools.accumulate(map(len, xs[:-1]), initial=0)
@@ -164,7 +171,7 @@ def _concat_rows(rows: range, *xs: Block, axis: int) -> Block:
 CONCAT = Op(
     "concat",
     _infer_concat,
-    lambda *xs, axis: np.concatenate(xs, axis=axis),
+    _concat,
     lambda node: split_rows(node) if node.params["axis"] else Whole(_concat_rows),
 )
 

@@ -17,7 +17,7 @@ COMPARISONS = [operator.lt, operator.le, operator.gt, operator.ge, operator.eq, 
 
 @pytest.fixture
 def table(scan):
-    days = np.datetime64("2024-01-01") + N
+    days = np.datetime64("2024-01-01") + N.astype("m8[D]")
     return scan(n=N, odd=N % 2, word=[f"w{n:02}" for n in N], day=days, x=N * 1.5)
 
 
