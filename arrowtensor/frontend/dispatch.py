@@ -197,10 +197,7 @@ def _for_blocks(op: Op, operands: Sequence[Any], params: dict[str, Any]) -> Node
     if op.is_view or op.is_parallel or op.split is None:
         return None
     node = make(op, *map(passing_node, operands), **params)
-    if not isinstance(node.kind, Map | Fold):
-        return None
-    is_blas = op.is_blas_call and {x.dtype.char for x in node.inputs} in ({"f"}, {"d"})
-    if is_blas and isinstance(node.kind, Map) and len(node.shape) == 2:
+    if not isinstance(node.kind, Map | Fold) or run.is_one_blas_call(node):
         return None
     return node if all(blocks.has_compact_rows(x.value) for x in node.cut_inputs) else None
 

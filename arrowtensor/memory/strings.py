@@ -180,7 +180,9 @@ class Strings:
         self, function: Callable[..., Any], types: Any, args: Any, kwargs: Any
     ) -> Any:
         if function is np.concatenate and kwargs.get("axis", 0) == 0:
-            values = pa.concat_arrays([self._wide(each.flat()) for each in args[0]])
+            flats = [each.flat() for each in args[0]]
+            is_narrow = len({x.type for x in flats}) == 1 and sum(x.nbytes for x in flats) < 1 << 31
+            values = pa.concat_arrays(flats if is_narrow else map(self._wide, flats))
             return Strings(values, (sum(map(len, args[0])), *self.shape[1:]))
         parts = [p for arg in args for p in _members(arg) if isinstance(p, Strings)]
         pooled, codes = self, {id(part): part.codes for part in parts}

@@ -117,4 +117,5 @@ TENSORDOT = Op(
     lambda a, b, axes: _contract(a, b, axes).astype(np.result_type(a, b), copy=False),
     _split_tensordot,
     uses_blas=True,
+    is_blas_call=True,
 )

@@ -10,7 +10,7 @@ from typing import TypeVar
 import numpy as np
 
 from ..graph.generated import Generated
-from ..graph.kinds import Fold
+from ..graph.kinds import Fold, Map
 from ..graph.node import Node, constant
 from ..graph.picked import Picked
 from ..graph.shapes import Outputs
@@ -32,13 +32,24 @@ def collect(nodes: Sequence[Node], profile: Profile | None = None) -> list[Block
     """The values of `nodes`, computed as one plan."""
     engine = Engine(options.current(), profile)
     check_results(nodes, engine.options)
-    return [root.value for root in resolve([_made_whole(node) for node in nodes], engine)]
+    return [root.value for root in resolve([_made_whole(node, engine) for node in nodes], engine)]
 
 
-def _made_whole(root: Node) -> Node:
-    source = root.source
-    is_sparse = isinstance(source, Generated) and source.is_sparse
-    return constant(source.rows(0, root.shape[0])) if is_sparse else root
+def is_one_blas_call(node: Node) -> bool:
+    """Whether it is a product of floats in memory, which BLAS's own threads share out as well."""
+    if not node.op.is_blas_call or not all(each.is_constant for each in node.inputs):
+        return False
+    is_float = {each.dtype.char for each in node.inputs} in ({"f"}, {"d"})
+    return is_float and isinstance(node.kind, Map) and len(node.shape) == 2
+
+
+def _made_whole(root: Node, engine: Engine) -> Node:
+    """A result that is quicker to make in one piece than in a pass."""
+    if isinstance(root.source, Generated) and root.source.is_sparse:
+        return constant(root.source.rows(0, root.shape[0]))
+    if is_one_blas_call(root) and all(each.value.flags.forc for each in root.inputs):
+        return engine.evaluate(root)
+    return root
 
 
 def cache(nodes: Sequence[Node]) -> list[Node]:
