@@ -39,9 +39,7 @@ class Op:
     is_cheap: bool = False  # it runs at the speed of memory, so threads repay only larger inputs
     is_parallel: bool = False  # it is at its best on a whole input, so an eager call is not cut
     uses_blas: bool = False
-    is_blas_call: bool = (
-        False  # on floats it is one call, which an eager Map leaves to BLAS's threads
-    )
+    is_blas_call: bool = False  # on floats in memory, BLAS's own threads can share it out
     is_costly: bool = False  # it must see a row only once in a run
     reads_little: bool = False  # a whole input may be a mapped file of any size
 
