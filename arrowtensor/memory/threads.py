@@ -8,6 +8,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from . import options
@@ -37,6 +38,14 @@ def submit(threads: int, function: Callable[..., T], *args: Any) -> Future[T]:
         threads, ThreadPoolExecutor(threads, "arrowtensor", _mark_worker)
     )
     return pool.submit(contextvars.copy_context().run, function, *args)
+
+
+def result_of(future: Future[T]) -> T:
+    """`future.result()`, waking now and then: a wait can sleep through a Ctrl-C just before it."""
+    while not future.done():
+        with suppress(TimeoutError):
+            future.exception(timeout=0.05)
+    return future.result()
 
 
 def abandon(futures: Iterable[Future[Any]]) -> None:

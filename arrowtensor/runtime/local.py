@@ -104,15 +104,17 @@ def _in_order(
             if not window:
                 return
             number, stream, future = window[0]
-            items, is_done = future.result()
+            items, is_done = threads.result_of(future)
             if is_done:
                 window.popleft()
             else:
                 window[0] = (number, stream, threads.submit(pool, _advance, stream, chunk_bytes))
             while items:
                 yield number, items.popleft()
+    except BaseException:
+        job.is_stopped = True
+        raise
     finally:
-        job.is_stopped = job.is_stopped or bool(window)
         threads.abandon(future for _, _, future in window)
         for _, stream, _ in window:
             stream.close()

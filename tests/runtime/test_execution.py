@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import signal
 import threading
+import time
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -57,11 +58,14 @@ def test_states_merge_in_one_tree_whatever_their_arrival(order):
 
 
 def failing_at(table, row, action):
-    calls = []
+    calls, has_acted = [], threading.Event()
 
     def function(numbers):
         calls.append(len(numbers))
+        if has_acted.is_set():
+            time.sleep(0.02)  # so that the run cannot reach its end while it is being stopped
         if row in numbers:
+            has_acted.set()
             action()
         return numbers
 
@@ -83,7 +87,6 @@ def test_an_error_stops_the_run_and_keeps_the_users_traceback(table, finish):
 def test_ctrl_c_leaves_no_running_work(table, finish):
     def interrupt():
         signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
-        threading.Event().wait(0.05)  # so that the run cannot end before the signal is seen
 
     result, calls = failing_at(table, 120, interrupt)
     with pytest.raises(KeyboardInterrupt):
