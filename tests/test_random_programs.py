@@ -29,6 +29,8 @@ def check_every_mode(program, rng):
         for optimize in (True, False):
             with at.options(optimize=optimize):
                 program.check(at.collect(*results))
+        for _ in range(2):  # the first of these writes a tape, and the second plays it
+            program.check(at.collect(*results))
     check_laws([x._node for x in results], rng)
 
 

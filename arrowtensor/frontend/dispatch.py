@@ -13,11 +13,10 @@ import numpy as np
 from ..graph import scope
 from ..graph.constant import Constant, Literal
 from ..graph.generated import Generated
-from ..graph.kinds import Fold, Map
 from ..graph.node import Node, constant, make, read
 from ..graph.op import Op
 from ..graph.shapes import Outputs, Spec
-from ..memory import blocks, dtypes, ownership
+from ..memory import blocks, dtypes, options, ownership
 from ..memory.buffers import Block
 from ..memory.columns import RawColumn
 from ..memory.errors import ArrowTensorError, DTypeError
@@ -25,6 +24,7 @@ from ..memory.ownership import Owner, Storage
 from ..memory.strings import Strings
 from ..ops.elementwise import OPS
 from ..ops.laws import output
+from ..planner.direct import is_brief
 from ..runtime import run
 from ..runtime.profile import Profile
 from . import conversion, writes
@@ -140,15 +140,15 @@ def apply(op: Op, /, *operands: Any, **params: Any) -> Any:
         specs.append(spec)
     try:
         dtype = _result_dtype(op, specs, params)
-        node = _for_blocks(op, operands, params) if size >= _least_to_cut(op, dtype) else None
-        if node is None:
+        is_planned = size >= LARGE and _may_gain_from_blocks(op, values)
+        if not is_planned:
             result = op.kernel(*values, **params)
     except Exception as error:
         if scope.prefix.get():
             scope.blame(error, scope.prefix.get(), op.name)
         raise
-    if node is not None:
-        result = run.run_eagerly(node)
+    if is_planned:
+        result = run.run_eagerly(make(op, *map(passing_node, operands), **params))
     if type(dtype) is Outputs:
         pairs = zip(result, dtype.specs, strict=True)
         return tuple(from_block(blocks.as_block(block), spec.dtype) for block, spec in pairs)
@@ -187,19 +187,12 @@ def _record(op: Op, operands: Sequence[Any], params: dict[str, Any]) -> Any:
     return tensor
 
 
-def _least_to_cut(op: Op, dtype: dtypes.DType) -> int:
-    is_cheap = op.is_cheap and dtype != np.float16  # NumPy converts those one at a time
-    return LARGE * 3 if is_cheap else LARGE
-
-
-def _for_blocks(op: Op, operands: Sequence[Any], params: dict[str, Any]) -> Node | None:
-    """The node for a large eager call, if cutting it into blocks pays."""
+def _may_gain_from_blocks(op: Op, arrays: list[Any]) -> bool:
+    """Whether a large eager call is worth the planner's time."""
     if op.is_view or op.is_parallel or op.split is None:
-        return None
-    node = make(op, *map(passing_node, operands), **params)
-    if not isinstance(node.kind, Map | Fold) or run.is_one_blas_call(node):
-        return None
-    return node if all(blocks.has_compact_rows(x.value) for x in node.cut_inputs) else None
+        return False
+    x = max(arrays, key=blocks.size_in_bytes)
+    return type(x) is not _ndarray or not is_brief(op, x.dtype, x.nbytes, options.current())
 
 
 def binary(op: Op, first: Any, second: Any, is_operator: bool = False) -> Tensor:
@@ -249,9 +242,10 @@ def _small(operand: Any) -> Any:
 
 
 def _from_result(result: Any) -> Tensor:
-    if type(result) is not _ndarray:
-        result = np.asarray(result)
-    return from_block(result, result.dtype)
+    tensor = _new(Tensor)
+    tensor._array = result = result if type(result) is _ndarray else np.asarray(result)
+    tensor._dtype, tensor._node, tensor._storage = result.dtype, None, None
+    return tensor
 
 
 def generate(source: Generated) -> Tensor:
@@ -270,11 +264,11 @@ def collect(tensors: Sequence[Tensor], profile: Profile | None = None) -> list[T
             raise DTypeError(f"collect: got {type(tensor).__name__}, needs Tensors or Tables")
         tensor._check_open()
     nodes = [tensor._node for tensor in tensors if tensor._node is not None]
-    results = iter(_own(run.collect(nodes, profile), nodes) if nodes else ())
+    results = iter(own(run.collect(nodes, profile), nodes) if nodes else ())
     return [next(results) if tensor.is_lazy else tensor for tensor in tensors]
 
 
-def _own(values: list[Block], nodes: list[Node]) -> list[Tensor]:
+def own(values: list[Block], nodes: list[Node]) -> list[Tensor]:
     """Results as tensors, such that a write to one changes no other, and no plan."""
     users = Counter(id(ownership.allocation_of(value)) for value in values)
     tensors = []

@@ -7,7 +7,7 @@ import dataclasses
 import functools
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,9 @@ from ..memory import options
 from ..memory.buffers import Block
 from ..memory.dtypes import ArrowDType
 from ..memory.errors import DTypeError, LazyError
+from ..memory.ownership import read_only
+from ..runtime.replay import Form
+from ..runtime.run import repeat
 from . import conversion, dispatch, writes
 from .table import Table
 from .tensor import Tensor
@@ -102,20 +105,40 @@ def _leaves(tree: Any) -> tuple[Any, list[Tensor]]:
     return _map_tensors(keep, tree), found
 
 
-def _trace(function: Callable[..., Any], arguments: Any) -> tuple[list[Node], list[Node], Any]:
-    """The nodes that stand for the arguments, those of the results, and the results' structure."""
-    inputs: list[Node] = []
+class _Trace:
+    """A function's plan for one signature."""
 
-    def stand_in(tensor: Tensor) -> Tensor:
-        inputs.append(read(_Argument(tensor, getattr(function, "__name__", "the function"))))
-        traced = dispatch.from_node(inputs[-1])
-        traced._viewed = writes.Viewed(None)
-        return traced
+    def __init__(self, function: Callable[..., Any], arguments: Any) -> None:
+        self._inputs: list[Node] = []
 
-    args, kwargs = _map_tensors(stand_in, arguments)
-    with scope.scope(lazy=True):
-        results, tensors = _leaves(function(*args, **kwargs))
-    return inputs, [dispatch.node_of(tensor) for tensor in tensors], results
+        def stand_in(tensor: Tensor) -> Tensor:
+            name = getattr(function, "__name__", "the function")
+            self._inputs.append(read(_Argument(tensor, name)))
+            traced = dispatch.from_node(self._inputs[-1])
+            traced._viewed = writes.Viewed(None)
+            return traced
+
+        args, kwargs = _map_tensors(stand_in, arguments)
+        with scope.scope(lazy=True):
+            self.structure, tensors = _leaves(function(*args, **kwargs))
+        self._outputs = [dispatch.node_of(tensor) for tensor in tensors]
+        self._form = Form(self._outputs)
+
+    def record(self, arguments: Iterable[Node]) -> list[Tensor]:
+        """The lazy results for these arguments."""
+        nodes = substitute(self._outputs, dict(zip(self._inputs, arguments, strict=True)))
+        return [dispatch.from_node(node) for node in nodes]
+
+    def run(self, arguments: list[Tensor]) -> list[Tensor]:
+        """The eager results for eager arguments."""
+        for tensor in arguments:
+            tensor._check_open()
+        given = {x: read_only(y._array) for x, y in zip(self._inputs, arguments, strict=True)}
+        arrays = [given.get(x, x.value) for x in self._form.inputs]
+        with options.override({"jit": options.current().jit is not False}):
+            if (values := repeat(self._form, arrays)) is not None:
+                return dispatch.own(values, self._outputs)
+            return dispatch.collect(self.record(map(dispatch.passing_node, arguments)))
 
 
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -125,10 +148,10 @@ def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     traces: OrderedDict[Hashable, Any] = OrderedDict()
     lock = threading.RLock()  # so that threads share a trace; a function may call itself
 
-    def trace_for(arguments: Any) -> Any:
+    def trace_for(arguments: Any) -> _Trace:
         key = scope.prefix.get(), _signature(arguments)
         with lock:
-            trace = traces[key] = traces.pop(key, None) or _trace(function, arguments)
+            trace = traces[key] = traces.pop(key, None) or _Trace(function, arguments)
             if len(traces) > _MOST_TRACES:
                 traces.popitem(last=False)
         return trace
@@ -136,15 +159,10 @@ def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(function)
     def run(*args: Any, **kwargs: Any) -> Any:
         arguments, tensors = _leaves((args, dict(sorted(kwargs.items()))))
-        inputs, outputs, structure = trace_for(arguments)
+        trace = trace_for(arguments)
         is_lazy = dispatch.will_record(*tensors)
-        given = map(dispatch.node_of if is_lazy else dispatch.passing_node, tensors)
-        nodes = substitute(outputs, dict(zip(inputs, given, strict=True)))
-        results = [dispatch.from_node(node) for node in nodes]
-        if not is_lazy:
-            with options.override({"jit": options.current().jit is not False}):
-                results = dispatch.collect(results)
+        results = trace.record(map(dispatch.node_of, tensors)) if is_lazy else trace.run(tensors)
         remaining = iter(results)
-        return _map_tensors(lambda _: next(remaining), structure)
+        return _map_tensors(lambda _: next(remaining), trace.structure)
 
     return run

@@ -28,6 +28,9 @@ class Generated(Source):
         """Those rows, in new memory."""
         return self.function(start, stop, *self.arguments)
 
+    def whole(self) -> Block:
+        return self.rows(0, self.shape[0]) if self.is_sparse else super().whole()
+
     def read(self, start: int, stop: int, meter: Meter) -> Iterator[Block]:
         step = max(int(_BATCH_BYTES // max(self.row_bytes, 1)), 1)
         for first in range(start, stop, step):

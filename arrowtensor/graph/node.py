@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 import weakref
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,7 @@ SOURCE = Op("source", lambda source: Spec(source.shape, source.dtype), _no_kerne
 
 _interned: weakref.WeakValueDictionary[Hashable, Node] = weakref.WeakValueDictionary()
 _serials = itertools.count()
+_EXACT = {int, bool, str, type(None)}
 
 
 class Node:
@@ -40,7 +41,7 @@ class Node:
     dtype: DType
     inputs: tuple[Node, ...]
     is_constant: bool  # a Source whose value is at hand
-    key: Hashable  # what it computes, whatever its scope
+    key: tuple[Op, tuple[int, ...], Hashable]  # what it computes, whatever its scope
     op: Op
     params: dict[str, Any]
     scope: str
@@ -138,10 +139,15 @@ def constant(value: Any, dtype: DType | None = None) -> Node:
     return read(Constant(value, Spec(value.shape, value.dtype if dtype is None else dtype)))
 
 
+def stand_in(node: Node) -> Node:
+    """A constant like `node`, with no value."""
+    return read(Constant(None, Spec(node.shape, node.dtype)))
+
+
 def _intern(op: Op, inputs: tuple[Node, ...], params: dict[str, Any], prefix: str) -> Node:
-    frozen = tuple((name, freeze(params[name])) for name in sorted(params))
+    frozen = tuple([(name, freeze(params[name])) for name in sorted(params)]) if params else ()
     # Serial numbers, so that the table of live nodes keeps no input alive.
-    key = (op, tuple(each.serial for each in inputs), frozen)
+    key = (op, tuple([each.serial for each in inputs]), frozen)
     node = _interned.get((key, prefix))
     if node is not None:
         return node
@@ -176,6 +182,8 @@ def _with_own_lengths(spec: Spec, op: Op, inputs: tuple[Node, ...], params: Hash
 
 def freeze(value: Any) -> Any:
     """A key that tells apart what Python equates: 1, 1.0 and True; 0.0 and -0.0."""
+    if type(value) in _EXACT:
+        return type(value), value
     if isinstance(value, tuple | list):
         return tuple(map(freeze, value))
     if isinstance(value, slice):
@@ -203,7 +211,7 @@ def walk(
     return order
 
 
-def substitute(roots: Sequence[Node], replacements: dict[Node, Node]) -> list[Node]:
+def substitute(roots: Sequence[Node], replacements: Mapping[Node, Node]) -> list[Node]:
     """`roots`, with some of the nodes under them replaced."""
     new: dict[Node, Node] = {}
     for node in walk(roots, lambda node: () if node in replacements else node.inputs):

@@ -8,6 +8,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
+from ..memory import blocks
 from ..memory.buffers import Array, Block
 from ..memory.dtypes import DType
 
@@ -50,6 +51,11 @@ class Source(ABC):
         Consumers may keep a batch, and never write to it. Where batches end must depend on the
         data and the range alone, so that results have the same bits on any number of threads.
         """
+
+    def whole(self) -> Block:
+        """All the rows, as one block."""
+        parts = list(self.read(0, self.shape[0] if self.shape else 1, Meter()))
+        return blocks.join(parts or [blocks.zeros(self.shape, self.dtype)])
 
     @property
     def row_bytes(self) -> float:

@@ -16,4 +16,4 @@ def _count(x: Array, axes: Axes) -> Array:
     return reduce(np.add, mask, axes, INT64)
 
 
-COUNT_NONZERO = reduction("count_nonzero", lambda given: INT64, _count, np.add)
+COUNT_NONZERO = reduction("count_nonzero", lambda given: INT64, _count, np.add, is_cheap=True)

@@ -24,18 +24,20 @@ def dtype_of(operand: Any) -> Any:
     return getattr(operand, "dtype", operand)
 
 
+@functools.lru_cache(1024, typed=True)
+def _trial_dtype(function: Callable[..., Any], *given: Any) -> np.dtype[Any]:
+    with np.errstate(all="ignore"):
+        return function(*(np.ones(1, x) if isinstance(x, np.dtype) else x for x in given)).dtype
+
+
 def infer_numeric(name: str, function: Callable[..., Any], *operands: Any) -> Spec:
     """`infer` for an elementwise function of numbers, whose dtype a trial call shows."""
     shape = broadcast(name, *map(shape_of, operands))
-    samples = []
     for operand in operands:
         if hasattr(operand, "dtype"):
             require(name, operand, dtypes.NUMERIC, "numbers")
-            operand = np.ones(1, operand.dtype)
-        samples.append(operand)
     try:
-        with np.errstate(all="ignore"):
-            return Spec(shape, function(*samples).dtype)
+        return Spec(shape, _trial_dtype(function, *map(dtype_of, operands)))
     except OverflowError as error:
         raise RangeError(f"{name}: {error}; cast the tensor to a wider dtype") from None
     except ValueError as error:

@@ -114,6 +114,7 @@ def reduction(
     needs_values: bool = False,
     untranspose: Callable[[Node], Node | None] = untranspose_along_axes,
     state_of_sum: Callable[[int, Array], Any] | None = None,
+    is_cheap: bool = False,
 ) -> Op:
     """Declare a reduction. `partial(x, axes, **params)` keeps the axes that it reduces.
 
@@ -160,7 +161,7 @@ def reduction(
         return state if 0 in axes else conclude(node.inputs[0].dtype, state, **node.params)
 
     law = state_of_sum and from_sum
-    return Op(name, infer, kernel, split, untranspose=untranspose, from_sum=law)
+    return Op(name, infer, kernel, split, is_cheap=is_cheap, untranspose=untranspose, from_sum=law)
 
 
 def _accumulation(name: str, ufunc: np.ufunc, **declared: Any) -> Op:
@@ -179,6 +180,7 @@ def _by_ufunc(name: str, ufunc: np.ufunc, dtype: Any = None, **declared: Any) ->
         lambda given: given if dtype is None else np.dtype(dtype),
         lambda x, axes: reduce(ufunc, x, axes, dtype),
         ufunc,
+        is_cheap=True,
         **declared,
     )
 

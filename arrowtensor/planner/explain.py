@@ -7,10 +7,9 @@ import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
-from ..graph.constant import Constant
 from ..graph.kinds import Map, Scan, Whole
-from ..graph.node import Node, read
-from ..graph.shapes import Outputs, Spec, is_known
+from ..graph.node import Node, stand_in
+from ..graph.shapes import Outputs, is_known
 from ..memory.options import Options
 from .partitions import needed_zones
 from .passes import Gather, Pass
@@ -42,10 +41,6 @@ def _described(node: Node) -> str:
     return f"{node.label} -> {' and '.join(f'{spec.dtype} {spec.shape}' for spec in specs)}"
 
 
-def _stand_in(node: Node) -> Node:
-    return read(Constant(None, Spec(node.shape, node.dtype)))
-
-
 def _gather_line(gather: Gather) -> tuple[str, str]:
     node, user = gather.node, gather.needed_by
     if user is None:
@@ -67,7 +62,7 @@ class _Notes:
 
     def evaluate(self, node: Node) -> Node:
         self._direct.append(node)
-        return _stand_in(node)
+        return stand_in(node)
 
     def flush(self) -> None:
         """Note the steps computed since the last pass."""
@@ -96,7 +91,7 @@ class _Notes:
         lines += [("reduce", _described(fold)) for fold in plan.folds]
         lines += map(_gather_line, plan.gathers)
         self.stages.append(Stage(f"Pass {self.passes}, over {rows}", lines))
-        return {node: _stand_in(node) for node in [*plan.folds, *(g.result for g in plan.gathers)]}
+        return {node: stand_in(node) for node in [*plan.folds, *(g.result for g in plan.gathers)]}
 
 
 class Explanation(str):

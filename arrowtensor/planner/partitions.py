@@ -22,7 +22,7 @@ Partition = tuple[Range, ...]
 _LIVE_BLOCKS = 6  # all that a block's steps hold at once is at most this many blocks
 _PARTITION_BLOCKS = 4
 _LEAST_PARTITIONS, _MOST_PARTITIONS = 8, 1 << 16
-_LEAST_BLOCK_BYTES = 1 << 20
+_LEAST_BLOCK_BYTES = 1 << 21
 _ROWS_PER_STATE = 8  # a partition's rows take this many times the bytes of a large Fold state
 
 
@@ -56,6 +56,9 @@ def lay_out(plan: Pass, nodes: list[Node], options: Options) -> Layout:
     block_rows = max(int(min(max(cached_rows, least_rows), most_rows)), 1)
     blocks = plan.rows // block_rows
     size = max(min(blocks // _LEAST_PARTITIONS, _PARTITION_BLOCKS), blocks // _MOST_PARTITIONS, 1)
+    if block_rows == int(cached_rows) and blocks > 1:
+        # An even number of equal partitions leaves no thread working on alone at the end.
+        block_rows = -(-plan.rows // (2 * size * round(plan.rows / block_rows / (2 * size))))
     partition_rows = block_rows * size
     state_bytes = sum(fold.nbytes for fold in plan.folds)
     if state_bytes > options.block_size and state_bytes > options.memory_bytes // 32:

@@ -6,18 +6,14 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 from typing import Protocol
 
-from ..graph.kinds import Scan, Whole
 from ..graph.node import Node, read, walk
-from ..graph.shapes import is_known
 from ..graph.unrolled import Unrolled
-from ..memory.blocks import has_compact_rows
 from ..memory.options import Options
 from .checkpoints import shortened
+from .direct import is_too_large_to_hold, needs_no_pass
 from .limits import check_steps
 from .passes import Pass, Readiness, can_unroll
 from .rewrites import RULES, Fence, fence_for
-
-_SMALL_BYTES = 1 << 21  # a step on less takes less time than starting a pass does
 
 
 class Engine(Protocol):
@@ -45,6 +41,12 @@ def _resolve(roots: list[Node], engine: Engine, may_spill: bool) -> list[Node]:
     results: dict[Node, Node] = {}
     while True:
         roots = simplify(roots, results, engine)
+        pending = [root for root in dict.fromkeys(roots) if not root.is_constant]
+        if not pending:
+            return roots
+        direct = [x for x in pending if needs_no_pass(x, engine.options, is_result=not may_spill)]
+        if results := {root: engine.evaluate(root) for root in direct if not can_unroll(root)}:
+            continue
         ready = Readiness(roots)
         for root in roots:
             is_cached = may_spill and not root.inputs and root.source.is_cached
@@ -121,7 +123,7 @@ class _Simplifier:
                 stack.extend(pending)
             else:
                 fresh = node.with_inputs([done[each] for each in node.inputs])
-                if _needs_no_pass(fresh, self._engine.options):
+                if needs_no_pass(fresh, self._engine.options):
                     done[node] = self._evaluate(fresh)
                 elif better := self._rewrite(fresh):
                     rewritten[node] = better
@@ -131,7 +133,7 @@ class _Simplifier:
         return done[top]
 
     def _evaluate(self, node: Node) -> Node:
-        if can_unroll(node) and _is_too_large_to_hold(node, self._engine.options):
+        if can_unroll(node) and is_too_large_to_hold(node, self._engine.options):
             rows = read(Unrolled(node, self._engine.options.block_size))
             return self._settled.setdefault(rows.key, rows)
         check_steps([node], self._engine.options)
@@ -139,29 +141,3 @@ class _Simplifier:
 
     def _rewrite(self, node: Node) -> Node | None:
         return next(filter(None, (rule(node, self._fence) for rule in self._rules)), None)
-
-
-def _is_too_large_to_hold(node: Node, options: Options) -> bool:
-    nbytes = max(node.nbytes, sum(each.nbytes for each in node.inputs))
-    return nbytes > options.block_size and nbytes > options.memory_bytes // 8
-
-
-def _needs_no_pass(node: Node, options: Options) -> bool:
-    small = min(options.block_size, _SMALL_BYTES)
-    if not node.inputs:
-        return not node.source.is_stored and node.nbytes <= small
-    if not all(each.is_constant for each in node.inputs) or node.op.is_costly:
-        return False
-    if isinstance(node.kind, Whole):
-        return True
-    if node.op.is_view:
-        # Of a transpose, even a reshape is a copy.
-        x = node.cut_inputs[0]
-        is_large = _is_too_large_to_hold(node, options)
-        return not is_large or x.shape[0] == 1 or has_compact_rows(x.value)
-    largest = max(each.nbytes for each in (node, *node.cut_inputs))
-    is_parallel = node.op.is_parallel and (isinstance(node.kind, Scan) or is_known(node.shape))
-    # Blocks of a transpose are scattered through memory.
-    if is_parallel or not all(has_compact_rows(each.value) for each in node.cut_inputs):
-        return largest <= min(options.memory_bytes // 16, options.block_size << 10)
-    return largest <= small

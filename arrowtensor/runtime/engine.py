@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import time
 import weakref
-from contextlib import ExitStack, closing
+from collections.abc import Callable
+from contextlib import closing
 from typing import Any
 
 from ..graph import scope
 from ..graph.constant import Constant
 from ..graph.node import Node, read
 from ..graph.shapes import Outputs, Spec
-from ..graph.source import Meter, Source
+from ..graph.source import Source
 from ..memory import blocks
 from ..memory.buffers import Block
 from ..memory.options import Options
@@ -34,37 +35,50 @@ class Engine:
 
     def evaluate(self, node: Node) -> Node:
         """The constant for a small Source, or for a node whose inputs are all constants."""
+        return _computed(node, self.compute(node, [each.value for each in node.inputs]))
+
+    def compute(self, node: Node, inputs: list[Block]) -> Block:
+        """The value of a Source, or of a node on these whole inputs."""
         if not node.inputs:
-            parts = list(node.source.read(0, node.shape[0] if node.shape else 1, Meter()))
-            return _computed(node, blocks.join(parts or [blocks.zeros(node.shape, node.dtype)]))
+            return node.source.whole()
         started = time.perf_counter()
-        value = _call(node, node.op.kernel, *(each.value for each in node.inputs), **node.params)
+        value = _call(node, node.op.kernel, *inputs, **node.params)
         if self.profile is not None:
             self.profile.steps.append(("memory", node.label, time.perf_counter() - started))
-        return _computed(node, value)
+        return value
 
     def run(self, plan: Pass) -> dict[Node, Node]:
         """The constant for each Fold and each Gather's result."""
-        job, budget = self.job(plan), Budget(self.options, self._held)
-        with ExitStack() as stack:
-            gatherers = [
-                stack.enter_context(closing(_gatherer(job, g, budget))) for g in plan.gathers
-            ]
+        held: list[Node] = []
+        values = self.complete(self.job(plan), held.append)
+        results = {node: _computed(node, value) for node, value in values.items()}
+        for node in held:
+            nbytes = blocks.size_in_bytes(values[node])
+            self._count(nbytes)
+            weakref.finalize(results[node], self._count, -nbytes)
+        return results
+
+    def complete(self, job: Job, on_held: Callable[[Node], object] = id) -> dict[Node, Block]:
+        """The value of each Fold and each Gather's result, telling of those that take memory."""
+        plan, budget = job.plan, Budget(self.options, self._held)
+        values, gatherers = {}, []
+        try:
+            for gather in plan.gathers:
+                gatherers.append(_gatherer(job, gather, budget))
             job.targets = [gatherer.target for gatherer in gatherers]
-            pairs = list(zip(plan.gathers, gatherers, strict=True))
             for landing in filter(None, (gatherer.landing() for gatherer in gatherers)):
                 job.land(*landing)
-            states = _drain(stack.enter_context(closing(self.execute(job))), job, gatherers)
-            values = {gather.result: gatherer.finish() for gather, gatherer in pairs}
+            states = _drain(self.execute(job), job, gatherers)
+            for gather, gatherer in zip(plan.gathers, gatherers, strict=True):
+                values[gather.result] = gatherer.finish()
+                if isinstance(gatherer, Gatherer) and gatherer.is_in_memory:
+                    on_held(gather.result)
+        finally:
+            for gatherer in gatherers:
+                gatherer.close()
         for fold, state in zip(plan.folds, states, strict=True):
-            values[fold] = _finish(fold, state)
-        results = {node: _computed(node, value) for node, value in values.items()}
-        for gather, gatherer in pairs:
-            if isinstance(gatherer, Gatherer) and gatherer.is_in_memory:
-                nbytes = blocks.size_in_bytes(values[gather.result])
-                self._count(nbytes)
-                weakref.finalize(results[gather.result], self._count, -nbytes)
-        return results
+            values[fold] = _finish(fold, state, job)
+        return values
 
     def _count(self, nbytes: int) -> None:
         self._held += nbytes
@@ -124,35 +138,40 @@ def _gatherer(job: Job, gather: Gather, budget: Budget) -> Gatherer:
 
 def _drain(execution: Execution, job: Job, gatherers: list[Gatherer]) -> States:
     """Hand out the pieces, until the pass ends or nothing needs more rows."""
-    while job.plan.folds or not all(gatherer.is_full for gatherer in gatherers):
-        try:
-            pieces = next(execution)
-        except StopIteration as end:
-            return end.value
-        for gatherer, piece in zip(gatherers, pieces, strict=True):
-            if piece is not None:
-                gatherer.add(piece)
+    with closing(execution):
+        while job.plan.folds or not all(gatherer.is_full for gatherer in gatherers):
+            try:
+                pieces = next(execution)
+            except StopIteration as end:
+                return end.value
+            for gatherer, piece in zip(gatherers, pieces, strict=True):
+                if piece is not None:
+                    gatherer.add(piece)
     return job.new_states()
 
 
 def _call(node: Node, function: Any, /, *args: Any, **params: Any) -> Block:
     try:
-        return function(*args, **params)
+        value = function(*args, **params)
     except Exception as error:
         scope.blame(error, node.scope, node.op.name)
         raise
+    if isinstance(node.dtype, Outputs):
+        return tuple(map(blocks.as_block, value))
+    return blocks.as_block(value)
 
 
-def _finish(fold: Node, state: Any) -> Block:
+def _finish(fold: Node, state: Any, job: Job) -> Block:
     kind: Any = fold.kind
     if state is not None:
         return _call(fold, kind.finish, state)
     inputs = [
-        blocks.zeros((0, *each.shape[1:]), each.dtype) if cut else each.value
+        blocks.zeros((0, *each.shape[1:]), each.dtype) if cut else job.value_of(each)
         for each, cut in zip(fold.inputs, kind.cut, strict=True)
     ]
     specs = (Spec(x.shape, each.dtype) for x, each in zip(inputs, fold.inputs, strict=True))
-    _call(fold, fold.op.infer, *specs, **fold.params)  # `max` of no rows fails as it does eagerly
+    # `max` of no rows fails as it does eagerly.
+    fold.with_inputs([read(Constant(None, spec)) for spec in specs])
     return _call(fold, fold.op.kernel, *inputs, **fold.params)
 
 
@@ -161,8 +180,6 @@ def _computed(node: Node, value: Block) -> Node:
     if isinstance(value, Source):
         return read(value)  # the rows stayed on a cluster
     if isinstance(node.dtype, Outputs):
-        value = tuple(map(blocks.as_block, value))
         specs = tuple(Spec(v.shape, s.dtype) for v, s in zip(value, node.dtype.specs, strict=True))
         return read(Constant(value, Spec(specs[0].shape[:1], Outputs(specs))))
-    value = blocks.as_block(value)
     return read(Constant(value, Spec(value.shape, node.dtype)))

@@ -10,8 +10,10 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Generic, TypeAlias, TypeVar
 
+from ..graph.constant import Constant
 from ..graph.kinds import Scan
 from ..graph.node import Node
+from ..graph.shapes import Spec
 from ..graph.source import Landing
 from ..memory.buffers import Array, Block
 from ..memory.options import Options
@@ -45,13 +47,33 @@ class Job:
         self._leaves = {leaf: n for n, leaf in enumerate(x for x in nodes if not x.inputs)}
         self.has_scan = any(isinstance(node.kind, Scan) for node in nodes)
         self._uses_blas = any(node.op.uses_blas for node in nodes)
-        self.targets: list[Array | None] = [None] * len(plan.gathers)
-        self.on_rows: Callable[[int], None] = lambda count: None  # called as rows are done
         # Where the first rows may be all that is needed, reading ahead is a waste.
         self.reads_ahead = bool(plan.folds) or any(g.rows.stop is None for g in plan.gathers)
+        self._begin({})
+
+    def _begin(self, given: dict[Node, Block]) -> None:
+        self._given = given
+        self.targets: list[Array | None] = [None] * len(self.plan.gathers)
+        self.on_rows: Callable[[int], None] = lambda count: None  # called as rows are done
         self.is_stopped = False
         self.carry: dict[int, Any] = {}  # the Scans' states after the rows so far
         self.cost, self._lock = Cost(), threading.Lock()
+        self.spare_scratch: list[dict[int, Array]] = []
+
+    def on(self, given: dict[Node, Block]) -> Job:
+        """A new run of this job, with values for the constants that are stand-ins."""
+        job = object.__new__(Job)
+        vars(job).update(vars(self))
+        job._begin(given)
+        job.sources = [
+            Constant(given[leaf], Spec(leaf.shape, leaf.dtype)) if leaf in given else leaf.source
+            for leaf in self._leaves
+        ]
+        return job
+
+    def value_of(self, constant: Node) -> Block:
+        """The block of a constant that a step needs whole."""
+        return self._given.get(constant, constant.value)
 
     def part(self, run: range, carry: dict[int, Any]) -> Job:
         """The job for some neighbouring partitions, given the Scans' states where they begin."""
@@ -85,16 +107,7 @@ class Job:
     ) -> Iterator[Pieces]:
         """Run the program on the blocks of one partition."""
         seconds = cost.seconds if self.timed else None
-        return self.program.run(
-            self._watched(rows), states, carry, self.targets, seconds, lambda: self.is_stopped
-        )
-
-    def _watched(self, rows: Iterable[Rows]) -> Iterator[Rows]:
-        for start, read in rows:
-            if self.is_stopped:
-                return
-            yield start, read
-            self.on_rows(len(read[0]))
+        return self.program.run(self, rows, states, carry, seconds)
 
     def one_blas_thread(self) -> AbstractContextManager[None]:
         """Hold this while computing, so that the bits do not depend on the number of cores."""

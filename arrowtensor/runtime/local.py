@@ -48,9 +48,14 @@ def _read(job: Job, reader: Reader, number: int) -> Generator[Rows, None, None]:
 
 
 def _compute(
-    job: Job, rows: Iterable[Rows], tree: MergeTree[States], number: int, carry: dict[int, Any]
+    job: Job,
+    rows: Iterable[Rows],
+    tree: MergeTree[States],
+    number: int,
+    carry: dict[int, Any],
+    cost: Cost,
 ) -> Iterator[Pieces]:
-    states, cost = job.new_states(), Cost()
+    states = job.new_states()
     try:
         yield from job.compute(rows, states, carry, cost)
     except KeyboardInterrupt:
@@ -58,14 +63,16 @@ def _compute(
         raise
     finally:
         job.charge(cost)
-    tree.add(number, states)
+    if states:
+        tree.add(number, states)
 
 
 def _run(
     job: Job, reader: Reader, tree: MergeTree[States], number: int
 ) -> Generator[Pieces, None, None]:
-    with closing(_read(job, reader, number)) as rows:
-        yield from _compute(job, rows, tree, number, {})
+    cost = Cost()
+    with closing(reader.read(job.layout.partitions[number], cost.meter)) as rows:
+        yield from _compute(job, rows, tree, number, {}, cost)
 
 
 def _compute_in_order(
@@ -76,7 +83,7 @@ def _compute_in_order(
     is_stored = any(source.is_stored for source in job.sources)
     with closing(_in_order(job, reads, workers if is_stored else 1)) as ordered:
         for number, group in itertools.groupby(ordered, key=lambda item: item[0]):
-            yield from _compute(job, (rows for _, rows in group), tree, number, job.carry)
+            yield from _compute(job, (rows for _, rows in group), tree, number, job.carry, Cost())
 
 
 def _in_order(

@@ -7,7 +7,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
@@ -21,6 +21,9 @@ from ..memory.buffers import Array, Block, allocate
 from ..planner.passes import Pass
 from .jit import Loop
 from .reading import Rows
+
+if TYPE_CHECKING:
+    from .job import Job
 
 # The state of each Fold of a pass; None for one that has seen no row.
 States: TypeAlias = list[Any]
@@ -73,7 +76,6 @@ class Program:
         self.steps = [self._step(n, loops.get(n)) for n in nodes if n.inputs and n not in fused]
         self._plan_memory()
         self._copy_narrow_views({gather.node for gather in plan.gathers})
-        self._spare_scratch: list[dict[int, Array]] = []
 
     def _step(self, node: Node, loop: Loop | None) -> Step:
         kind: Any = node.kind
@@ -155,28 +157,30 @@ class Program:
 
     def run(
         self,
+        job: Job,
         rows: Iterable[Rows],
         states: States,
         carry: dict[int, Any],
-        targets: list[Array | None],
         seconds: dict[str, float] | None,
-        is_stopped: Callable[[], bool],
     ) -> Iterator[list[Block | None]]:
         """Run the steps on each block, and yield the blocks that the pass gathers.
 
         `carry` holds each Scan's count of rows and its state. A gather with a target is written
         there, and yields None. Steps are timed if there are `seconds` to add to.
         """
-        values: list[Any] = [None] * len(self._slots) + [node.value for node in self._whole]
+        values: list[Any] = [None] * len(self._slots) + list(map(job.value_of, self._whole))
+        targets = job.targets
         target_of = {
             s: t for s, t in zip(self._gather_slots, targets, strict=True) if t is not None
         }
         try:
-            scratch = self._spare_scratch.pop()
+            scratch = job.spare_scratch.pop()
         except IndexError:
             scratch = {}
         clock = time.perf_counter()
         for start, read in rows:
+            if job.is_stopped:
+                return
             for slot, block in zip(self._source_slots, read, strict=True):
                 values[slot] = block
             stop = start + len(read[0])
@@ -184,7 +188,7 @@ class Program:
             if seconds is not None:
                 clock = _charge(seconds, "read", clock)
             for step in self.steps:
-                if is_stopped():  # a block of a long plan can take seconds
+                if job.is_stopped:  # a block of a long plan can take seconds
                     return
                 try:
                     self._run_step(step, values, states, carry, scratch, places)
@@ -202,8 +206,9 @@ class Program:
                 values[slot] if target is None else None
                 for slot, target in zip(self._gather_slots, targets, strict=True)
             ]
+            job.on_rows(stop - start)
             clock = time.perf_counter()
-        self._spare_scratch.append(scratch)
+        job.spare_scratch.append(scratch)
 
     @staticmethod
     def _run_step(

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, closing
 
+from ..graph.constant import Constant
 from ..graph.source import Meter, Source
 from ..memory import blocks
 from ..memory.buffers import Block
@@ -90,6 +91,8 @@ class Reader:
     ) -> None:
         self._sources, self._layout = sources, layout
         self._shared: dict[tuple[int, int], _SharedRead] = {}
+        constants = [source for source in sources if isinstance(source, Constant)]
+        self._in_memory = constants if len(constants) == len(sources) else None
         for number, source in enumerate(sources):
             if number != layout.lead and source.zones() is not None:
                 self._share_reads(number, sorted(each for part in partitions for each in part))
@@ -125,6 +128,11 @@ class Reader:
         """The blocks of one partition, in order."""
         lead, most = self._layout.lead, self._layout.block_rows
         for start, stop in partition:
+            if self._in_memory:
+                for first in range(start, stop, most):
+                    last = min(first + most, stop)
+                    yield first, [blocks.rows(each.value, first, last) for each in self._in_memory]
+                continue
             with ExitStack() as stack:
                 streams = [
                     stack.enter_context(closing(self._batches(number, (start, stop), meter)))

@@ -2,26 +2,25 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
-from ..graph.generated import Generated
-from ..graph.kinds import Fold, Map
 from ..graph.node import Node, constant
 from ..graph.picked import Picked
 from ..graph.shapes import Outputs
 from ..graph.unrolled import Unrolled
 from ..memory import blocks, options
 from ..memory.buffers import Array, Block
+from ..memory.options import Options
 from ..ops.laws import output
 from ..planner.limits import check_results
 from ..planner.partitions import sources_of
 from ..planner.passes import Gather, Pass
 from ..planner.rounds import resolve, resolve_until_streaming
+from . import replay
 from .engine import Engine, cluster_for
 from .profile import Profile
 
@@ -32,24 +31,12 @@ def collect(nodes: Sequence[Node], profile: Profile | None = None) -> list[Block
     """The values of `nodes`, computed as one plan."""
     engine = Engine(options.current(), profile)
     check_results(nodes, engine.options)
-    return [root.value for root in resolve([_made_whole(node, engine) for node in nodes], engine)]
+    return replay.compute(list(nodes), engine)
 
 
-def is_one_blas_call(node: Node) -> bool:
-    """Whether it is a product of floats in memory, which BLAS's own threads share out as well."""
-    if not node.op.is_blas_call or not all(each.is_constant for each in node.inputs):
-        return False
-    is_float = {each.dtype.char for each in node.inputs} in ({"f"}, {"d"})
-    return is_float and isinstance(node.kind, Map) and len(node.shape) == 2
-
-
-def _made_whole(root: Node, engine: Engine) -> Node:
-    """A result that is quicker to make in one piece than in a pass."""
-    if isinstance(root.source, Generated) and root.source.is_sparse:
-        return constant(root.source.rows(0, root.shape[0]))
-    if is_one_blas_call(root) and all(each.value.flags.forc for each in root.inputs):
-        return engine.evaluate(root)
-    return root
+def repeat(form: replay.Form, arrays: Sequence[Block]) -> list[Block] | None:
+    """The results of a form on these arrays, if it has been planned for such arrays before."""
+    return replay.replay(form, arrays, Engine(options.current()))
 
 
 def cache(nodes: Sequence[Node]) -> list[Node]:
@@ -59,28 +46,23 @@ def cache(nodes: Sequence[Node]) -> list[Node]:
 
 def _eager_engine() -> Engine:
     """Eager work stays in this process, and its memory is the user's own business."""
-    unlimited = {"memory_limit": 1 << 62, "executor": None, "progress": False}
-    return Engine(dataclasses.replace(options.current(), **unlimited))  # type: ignore[arg-type]
-
-
-def _single_pass(node: Node) -> Pass:
-    rows = (node.cut_inputs or [node])[0].shape[0]
-    if isinstance(node.kind, Fold):
-        return Pass(rows, folds=[node])
-    is_bundle = isinstance(node.dtype, Outputs)
-    parts = [output(node, i) for i in range(len(node.dtype.specs))] if is_bundle else [node]
-    return Pass(rows, gathers=[Gather(x, x, None, False, x.shape[0] == rows) for x in parts])
+    now = options.current()
+    kept: Any = {"threads": now.threads, "jit": now.jit, "block_bytes": now.block_bytes}
+    return Engine(Options(memory_limit=1 << 62, optimize=False, progress=False, **kept))
 
 
 def run_eagerly(node: Node) -> Block:
-    """The value of a Source, or of one Map or Fold on constants, on threads, with no planning."""
-    results = _eager_engine().run(_single_pass(node))
-    return results[node].value if node in results else tuple(x.value for x in results.values())
+    """The value of a Source, or of one op on constants, on threads where that pays."""
+    if not isinstance(node.dtype, Outputs):
+        return replay.compute([node], _eager_engine())[0]
+    outputs = [output(node, number) for number in range(len(node.dtype.specs))]
+    return tuple(replay.compute(outputs, _eager_engine()))
 
 
 def fill_eagerly(node: Node, target: Array) -> None:
-    """Like `run_eagerly`, for a Map, into `target`."""
-    _fill(_single_pass(node), target, _eager_engine())
+    """Like `run_eagerly`, for a Map that keeps its rows, into `target`."""
+    plan = Pass(node.shape[0], gathers=[Gather(node, node, None, False, True)])
+    _fill(plan, target, _eager_engine())
 
 
 def stream(
