@@ -98,7 +98,10 @@ def _infer_tensordot(a: Any, b: Any, axes: tuple[Axes, Axes]) -> Spec:
 
 def _contract(a: Array, b: Array, axes: tuple[Axes, Axes]) -> Array:
     dtype = computing_dtype(np.result_type(a, b))
-    return np.tensordot(a.astype(dtype, copy=False), b.astype(dtype, copy=False), axes)
+    a, b = a.astype(dtype, copy=False), b.astype(dtype, copy=False)
+    if a.size == 1 or b.size == 1:  # BLAS would scale by that number, and a zero then hides NaN
+        return np.multiply.outer(a.squeeze(axes[0]), b.squeeze(axes[1]))
+    return np.tensordot(a, b, axes)
 
 
 def _split_tensordot(node: Node) -> Kind:

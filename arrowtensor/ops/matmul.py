@@ -38,6 +38,11 @@ def _infer(a: Any, b: Any) -> Spec:
     return Spec((*batch, *a.shape[-2:-1], *columns), np.result_type(a.dtype, b.dtype))
 
 
+def is_like_dot(a: Array, b: Array) -> bool:
+    """Whether `np.dot` gives `a @ b`. It scales by a single number, and a zero then hides NaN."""
+    return a.ndim <= 2 and b.ndim <= 2 and a.size > 1 and b.size > 1
+
+
 def _product(a: Array, b: Array) -> Array:
     """`a @ b`. Half floats are multiplied in single precision, for which BLAS has routines."""
     dtype = np.result_type(a, b)
@@ -45,10 +50,8 @@ def _product(a: Array, b: Array) -> Array:
     first = a.astype(dtype, copy=False)
     second = first if b is a else b.astype(dtype, copy=False)
     # `np.matmul` holds the GIL where the result is small, however long the sums are.
-    is_small = (
-        a.ndim <= 2 and b.ndim <= 2 and math.prod(a.shape[:-1] + b.shape[1:]) <= _UNLOCKED_SIZE
-    )
-    if is_small and dtype.kind in "fc":
+    is_small = math.prod(a.shape[:-1] + b.shape[1:]) <= _UNLOCKED_SIZE
+    if is_small and dtype.kind in "fc" and is_like_dot(a, b):
         return np.dot(first, second)
     out = allocate((len(a), b.shape[1]), dtype) if a.ndim == b.ndim == 2 else None
     return np.matmul(first, second, out=out)
