@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..frontend import dispatch, structure
+from ..frontend import dispatch, shortcuts, structure
 from ..frontend.conversion import TensorLike, operand, operands
 from ..frontend.naming import public
 from ..frontend.tensor import Axis, Tensor
@@ -223,14 +223,8 @@ def _is_literal(x: Tensor) -> bool:
 @public
 def concat(arrays: Sequence[TensorLike], /, *, axis: int | None = 0) -> Tensor:
     """The tensors joined along an existing axis. With `axis=None` they are flattened first."""
-    if type(arrays) in (list, tuple) and type(axis) is int:
-        at_hand = [array for array in map(structure.at_hand, arrays) if array is not None]
-        if len(at_hand) == len(arrays):
-            try:
-                joined = np.concatenate(at_hand, axis)
-                return dispatch.from_block(joined, joined.dtype)
-            except ValueError:
-                pass  # the long way words the error
+    if (joined := shortcuts.join(arrays, axis)) is not None:
+        return joined
     tensors = operands("concat", arrays)
     if axis is None:
         tensors, axis = [tensor.ravel() for tensor in tensors], 0
@@ -240,6 +234,8 @@ def concat(arrays: Sequence[TensorLike], /, *, axis: int | None = 0) -> Tensor:
 @public
 def stack(arrays: Sequence[TensorLike], /, *, axis: int = 0) -> Tensor:
     """The tensors, which have one shape, joined along a new axis."""
+    if axis == 0 and (joined := shortcuts.join(arrays, axis, stacks=True)) is not None:
+        return joined
     tensors = operands("stack", arrays)
     return dispatch.apply(STACK, *tensors, axis=shapes.as_axis("stack", axis, tensors[0].ndim + 1))
 

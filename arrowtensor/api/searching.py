@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from typing import Literal, NamedTuple
 
-import numpy as np
-
-from ..frontend import dispatch, structure
+from ..frontend import dispatch, shortcuts, structure
 from ..frontend.conversion import TensorLike, elementwise_operands, operand, operand_as
 from ..frontend.naming import public
 from ..frontend.tensor import Axis, Tensor
@@ -28,8 +26,6 @@ __all__ = [
     "top_k",
     "where",
 ]
-
-_FEW = 4096  # elements; on more, the op's own kernel is quicker than NumPy's
 
 
 class TopK(NamedTuple):
@@ -109,17 +105,8 @@ def where(condition: TensorLike, x1: TensorLike = None, x2: TensorLike = None, /
         return argwhere(condition)
     if x1 is None or x2 is None:
         raise DTypeError("where: give both values to choose between, or neither")
-    picks, first, second = (
-        structure.at_hand(condition),
-        structure.at_hand(x1),
-        structure.at_hand(x2),
-    )
-    if picks is not None and first is not None and second is not None and picks.size < _FEW:
-        try:
-            chosen = np.where(picks, first, second)
-            return dispatch.from_block(chosen, chosen.dtype)
-        except ValueError:
-            pass  # the long way words the error
+    if (chosen := shortcuts.where(condition, x1, x2)) is not None:
+        return chosen
     mask = operand(condition).astype(bool, copy=False)
     is_weak = type(x1) in dispatch.SCALARS and type(x2) in dispatch.SCALARS
     return dispatch.apply(SELECT, mask, *((x1, x2) if is_weak else elementwise_operands(x1, x2)))

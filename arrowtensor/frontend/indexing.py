@@ -12,7 +12,7 @@ from ..memory import dtypes
 from ..memory.errors import ArgumentError, BoundsError, ShapeError
 from ..ops.indexing import ALL, ARRAY, FITTED_MASK, INDEX, INDEX_BY_ARRAYS, Key, check_mask
 from ..ops.rows import FILTER_ROWS, ONE_ROW, SLICE_ROWS, TAKE_ROWS, check_indices
-from . import conversion, dispatch, structure, writes
+from . import conversion, dispatch, shortcuts, structure, writes
 from .tensor import Tensor
 
 _BASIC = {int, slice, type(None), type(Ellipsis)}
@@ -38,13 +38,8 @@ def get(x: Tensor, key: Any) -> Tensor:
             return dispatch.view_of(x, x._array[basic])
         except (IndexError, TypeError, ValueError):
             pass  # the long way words the error
-    elif (picks := structure.at_hand(key)) is not None and picks.ndim and picks.size:
-        array = structure.at_hand(x)
-        if array is not None and picks.dtype.kind in "bi":
-            try:
-                return dispatch.from_block(array[picks], x._dtype)
-            except IndexError:
-                pass
+    elif (picked := shortcuts.pick(x, key)) is not None:
+        return picked
     x._check_open()
     parsed = parse(x, key if type(key) is tuple else (key,))
     result = _get(x, parsed)

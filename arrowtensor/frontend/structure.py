@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
-from ..graph import scope, shapes
+from ..graph import shapes
 from ..graph.op import Op
 from ..memory import dtypes
 from ..memory.errors import AxisError, ShapeError
@@ -19,29 +18,10 @@ from ..ops.manipulation import EXPECT, MERGE_LEADING, RESHAPE
 from ..ops.matmul import MATMUL
 from ..ops.rows import row_numbers
 from ..ops.searching import ARGWHERE
-from . import conversion, dispatch
+from . import conversion, dispatch, shortcuts
 from .tensor import Tensor
 
 Pattern = tuple[int | None, ...]
-_is_recording, _ndarray = scope.recording.get, np.ndarray
-_FEW = 4096  # elements; past this, the kernels' pooled memory and wider loops pay
-_UFUNCS: dict[Op, Any] = {
-    reductions.SUM: np.add.reduce,
-    reductions.MEAN: np.add.reduce,
-    reductions.MIN: np.minimum.reduce,
-    reductions.MAX: np.maximum.reduce,
-}
-
-
-def at_hand(x: Any) -> Any:
-    """The array of a small tensor of real numbers, if an op on it runs now. Else None.
-
-    On those the short paths below call NumPy at once, and leave its refusals to the long way.
-    """
-    array: Any = x._array if type(x) is Tensor else None
-    if type(array) is not _ndarray or array.size >= dispatch.LARGE or _is_recording():
-        return None
-    return array if x._dtype.kind in dtypes.REAL else None
 
 
 def astype(x: Tensor, dtype: dtypes.DType, copy: bool) -> Tensor:
@@ -53,22 +33,13 @@ def astype(x: Tensor, dtype: dtypes.DType, copy: bool) -> Tensor:
             return x
         if x._node is not None:
             return dispatch.from_node(x._node)
-    array = at_hand(x)
-    if array is not None and array.size <= _FEW and dtype.kind in dtypes.NUMERIC:
-        return dispatch.from_block(array.astype(dtype, "C"), dtype)
+    if (result := shortcuts.astype(x, dtype)) is not None:
+        return result
     return dispatch.apply(ASTYPE, x, dtype=dtype)
 
 
 def reshape(x: Tensor, shape: Any) -> Tensor:
     """`x.reshape`. None, as in a lazy tensor's own shape, means the same as -1."""
-    array, wanted = at_hand(x), shape if type(shape) is tuple else (shape,)
-    if array is not None and array.flags.c_contiguous:
-        try:
-            view = array.reshape(wanted)
-            if view.shape == wanted or -1 in wanted:  # NumPy takes any negative length for -1
-                return dispatch.view_of(x, view)
-        except (TypeError, ValueError):
-            pass
     if isinstance(shape, tuple | list):
         shape = [-1 if length is None else length for length in shape]
     lengths = shapes.as_ints("reshape", "each length", shape)
@@ -83,12 +54,8 @@ def flatten(x: Tensor, count: int | None = None) -> Tensor:
 
 def permute(x: Tensor, axes: Sequence[int] | None) -> Tensor:
     """`x` with its axes in that order, or reversed."""
-    array = at_hand(x)
-    if array is not None:
-        try:
-            return dispatch.view_of(x, array.transpose(axes))
-        except (TypeError, ValueError):
-            pass
+    if (view := shortcuts.permute(x, axes)) is not None:
+        return view
     axes = shapes.as_ints(
         "permute_dims", "each axis", range(x.ndim)[::-1] if axes is None else axes
     )
@@ -125,32 +92,10 @@ def with_shape(x: Tensor, pattern: Pattern, function: str) -> Tensor:
     return x
 
 
-def _reduce_directly(op: Op, x: Tensor, axis: Any, keepdims: bool) -> Tensor | None:
-    """A common reduction of a few real numbers, as one call of its ufunc. None for any other."""
-    array = at_hand(x)
-    if array is None or not 0 < array.size <= _FEW or op not in _UFUNCS:
-        return None
-    if axis is not None and (type(axis) is not int or not -array.ndim <= axis < array.ndim):
-        return None
-    accumulator, dtype = _reduction_dtypes(op, array.dtype)
-    result = _UFUNCS[op](array, axis, accumulator, None, bool(keepdims))
-    if op is reductions.MEAN:
-        result = result / (array.size if axis is None else array.shape[axis])
-    return dispatch.from_block(np.asarray(result, dtype), dtype)
-
-
-@functools.cache
-def _reduction_dtypes(op: Op, given: np.dtype[Any]) -> tuple[Any, np.dtype[Any]]:
-    if op in (reductions.MIN, reductions.MAX):
-        return None, given
-    dtype = (reductions.inexact if op is reductions.MEAN else reductions.total_dtype)(given)
-    return reductions.wide(dtype), dtype
-
-
 def reduce(op: Op, x: Tensor, axis: Any, keepdims: bool, **params: Any) -> Tensor:
     """A reduction over `axis`: one, several, or None for all."""
-    result = None if params else _reduce_directly(op, x, axis, keepdims)
-    if result is not None:
+    shortcut = shortcuts.REDUCERS.get(op)
+    if shortcut and (result := shortcut(x, axis, keepdims)) is not None:
         return result
     axes = tuple(sorted(shapes.as_axes(op.name, axis, x.ndim)))
     return dispatch.apply(op, x, axes=axes, keepdims=bool(keepdims), **params)
@@ -158,9 +103,6 @@ def reduce(op: Op, x: Tensor, axis: Any, keepdims: bool, **params: Any) -> Tenso
 
 def total(op: Op, x: Tensor, axis: Any, dtype: dtypes.DType | None, keepdims: bool) -> Tensor:
     """A sum or a product, of the values as `dtype`."""
-    result = _reduce_directly(op, x, axis, keepdims) if dtype is None else None
-    if result is not None:
-        return result
     shapes.require(op.name, x, dtypes.NUMERIC, "numbers")
     if dtype is None:
         return reduce(op, x, axis, keepdims, dtype=reductions.total_dtype(x._dtype))
@@ -182,13 +124,8 @@ def position(op: Op, x: Tensor, axis: int | None, keepdims: bool) -> Tensor:
 
 def matmul(a: Any, b: Any) -> Tensor:
     """`a @ b`."""
-    first, second = at_hand(a), at_hand(b)
-    if first is not None and second is not None and first.itemsize > 2:  # not half floats
-        try:
-            product = np.asarray(first @ second)
-            return dispatch.from_block(product, product.dtype)
-        except ValueError:
-            pass
+    if (result := shortcuts.matmul(a, b)) is not None:
+        return result
     return dispatch.apply(MATMUL, conversion.operand(a), conversion.operand(b))
 
 

@@ -17,7 +17,7 @@ from ..memory.errors import ArgumentError, DTypeError, LazyError, ShapeError
 from ..ops.elementwise import SELECT
 from ..ops.indexing import ALL, PUT, PUT_ROWS, numpy_key
 from ..runtime import run
-from . import conversion, dispatch, indexing, structure
+from . import conversion, dispatch, indexing, shortcuts, structure
 from .tensor import Tensor
 
 _NO_KEY = object()
@@ -152,18 +152,19 @@ def _check_fits(function: str, x: Tensor, result: Spec) -> None:
         raise ShapeError(f"{function}: a result of shape {result.shape} cannot replace {x.shape}")
     if not np.can_cast(result.dtype, x._dtype, "same_kind"):
         raise DTypeError(
-            f"{function}: a {result.dtype} result cannot be stored in place in {x._dtype}; "
-            "use the plain operator, as in x = x / y"
+            f"{function}: a {result.dtype} result cannot be stored in place in a tensor of dtype "
+            f"{x._dtype}; use the plain operator, as in x = x / y"
         )
 
 
 def _updates_directly(op: Op, x: Tensor, other: Any) -> bool:
     """Try the common case: a few real numbers, for which the ufunc makes every check itself."""
     is_tensor = type(other) is Tensor
+    most = dispatch.LARGE - 1
     is_plain = (
-        structure.at_hand(other) is not None if is_tensor else type(other) in dispatch.SCALARS
+        shortcuts.at_hand(other, most) is not None if is_tensor else type(other) in dispatch.SCALARS
     )
-    if not is_plain or structure.at_hand(x) is None:
+    if not is_plain or shortcuts.at_hand(x, most) is None:
         return False
     if not ownership.is_unshared(x):
         prepare(x)
