@@ -47,6 +47,11 @@ class _Float64:
 
     dtype = np.dtype(np.float64)  # NumPy takes any object that has this as a dtype
 
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        # Unless `isinstance` takes this for a dtype, `np.isdtype` silently answers False.
+        return type(self.dtype)
+
     def __eq__(self, other: object) -> bool:
         return other is not None and self.dtype == other
 
