@@ -104,13 +104,14 @@ DIRECT |= {
     np.linalg.eig: spelled.eigen(linalg.eig),
     np.linalg.eigvals: spelled.eigen(linalg.eigvals),
     np.bincount: distributions.bincount,
+    np.diag: arranging.diag,
     np.pad: arranging.pad,
     np.dot: products.dot,
     np.einsum: products.einsum,
     np.matmul: linear_algebra.matmul,
     np.vecdot: linear_algebra.vecdot,
 }
-_SPELLED = "where concatenate append clip take_along_axis diagonal trace diag outer inner"
+_SPELLED = "where concatenate append clip take_along_axis diagonal trace outer inner"
 DIRECT |= {getattr(np, name): getattr(spelled, name) for name in _SPELLED.split()}
 
 _REDUCTIONS: dict[Any, Any] = {

@@ -155,16 +155,6 @@ def trace(
     return diagonal(a, offset, axis1, axis2).sum(-1, dtype)
 
 
-def diag(v: Tensor, k: int = 0) -> Tensor:
-    """`np.diag`, of a matrix or of a vector for the main diagonal."""
-    if v.ndim == 2:
-        return diagonal(v, k)
-    if v.ndim != 1 or k or not v.is_lazy:
-        return NotImplemented
-    places = structure.positions(v)
-    return searching.where(places[:, None] == places, v, np.zeros((), v.dtype))
-
-
 def outer(a: TensorLike, b: TensorLike) -> Tensor:
     """`np.outer`, which flattens."""
     return operand(a).ravel()[:, None] * operand(b).ravel()

@@ -16,11 +16,15 @@ from ..graph import shapes
 from ..memory import dtypes
 from ..memory.errors import ArgumentError, LazyError, ShapeError
 from ..ops.windows import PAD, WINDOWS
+from .creation import zeros
+from .linalg import diagonal
 from .manipulation import concat
+from .searching import where
 
 __all__ = [
     "array_split",
     "column_stack",
+    "diag",
     "hstack",
     "pad",
     "sliding_window_view",
@@ -127,6 +131,25 @@ def pad(array: TensorLike, pad_width: Any, mode: str = "constant", **kwargs: Any
     except (ValueError, OverflowError) as error:
         raise ArgumentError(f"pad: {error}") from None
     return dispatch.apply(PAD, x, widths=widths, **params)
+
+
+@public
+def diag(v: TensorLike, k: int = 0) -> Tensor:
+    """The `k`th diagonal of a matrix, or a square matrix with a vector on that diagonal."""
+    x, k = operand(v), shapes.as_int("diag", "k", k)
+    if x.ndim == 2:
+        return diagonal(x, offset=k)
+    if x.ndim != 1:
+        raise ShapeError(f"diag: got shape {x.shape}, needs a vector or a matrix")
+    shapes.require("diag", x, dtypes.NUMERIC, "numbers")
+    above, below = max(k, 0), max(-k, 0)
+    places = structure.positions(x)
+    if places.is_lazy:
+        matrix = where(places[:, None] == places, x, zeros((), dtype=x.dtype))
+        return pad(matrix, ((below, above), (above, below))) if k else matrix
+    matrix = zeros((len(x) + abs(k),) * 2, dtype=x.dtype)
+    matrix[places + below, places + above] = x
+    return matrix
 
 
 @public

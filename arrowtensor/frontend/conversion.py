@@ -12,7 +12,7 @@ import pyarrow as pa
 from ..graph import scope
 from ..memory import columns, dtypes, imports, objects
 from ..memory.buffers import Block
-from ..memory.errors import ArgumentError, DTypeError, ShapeError
+from ..memory.errors import ArgumentError, DTypeError, LazyError, ShapeError
 from ..memory.ownership import Owner, Storage, is_writable, read_only
 from ..ops.manipulation import STACK
 from . import dispatch, temporal
@@ -34,7 +34,7 @@ def check_device(function: str, device: Any) -> None:
 
 def is_operand(value: Any) -> bool:
     """Whether an operator should take `value`, rather than leave the operation to it."""
-    return isinstance(value, _PYTHON_VALUES) or is_array(value)
+    return type(value) is Tensor or isinstance(value, _PYTHON_VALUES) or is_array(value)
 
 
 def is_array(value: Any) -> bool:
@@ -128,6 +128,30 @@ def lend(array: Block, dtype: dtypes.DType) -> Tensor:
     """A tensor over the caller's memory, which writes reach if it is writable."""
     owner = Owner.CALLER if array.flags.writeable else Owner.BORROWED
     return dispatch.from_block(array.view(), dtype, owner)
+
+
+def reinterpret(x: Tensor, dtype: dtypes.DType) -> Tensor:
+    """`x.view`."""
+    dtype = dtypes.as_dtype(dtype)
+    if dtype == x._dtype:
+        return x[...]
+    x._check_open()
+    if x._dtype.kind not in dtypes.NUMERIC or dtype.kind not in dtypes.NUMERIC:
+        raise DTypeError(f"view: got {x._dtype} and {dtype}, needs numeric dtypes; use astype")
+    if x.is_lazy:
+        raise LazyError(
+            f"view: a lazy tensor has no bytes to read as {dtype}; call collect() first, or "
+            "convert its values with astype"
+        )
+    try:
+        view = dispatch.view_of(x, x._array.view(dtype))
+    except ValueError:
+        raise ShapeError(
+            f"view: got {x._dtype} of shape {x.shape}, needs a contiguous last axis whose bytes "
+            f"make whole {dtype} elements; copy or reshape it first"
+        ) from None
+    view._dtype = dtype
+    return view
 
 
 def _holds_tensors(items: list[Any] | tuple[Any, ...]) -> bool:

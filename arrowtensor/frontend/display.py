@@ -37,6 +37,11 @@ def column_type(data: Tensor) -> str:
     return f"{dtype} {tuple(shape)}" if shape else str(dtype)
 
 
+def scalar_text(x: Tensor) -> str:
+    """`str(x)` of an eager 0-d tensor. NumPy's has the digits that the dtype needs, and no more."""
+    return str(x._array[()] if x._dtype.kind in dtypes.NUMERIC else x.item())
+
+
 def tensor_text(x: Tensor) -> str:
     """`repr(x)`."""
     shown = "closed" if x.closed else "lazy" if x.is_lazy else values_text(x, "Tensor(")

@@ -21,6 +21,7 @@ from ..memory.ownership import View
 from ..ops import reductions
 from ..ops.elementwise import OPS
 from ..planner.explain import explain
+from .numpy_methods import NumpyMethods
 
 API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 DEVICE = "cpu"
@@ -49,7 +50,7 @@ def _unary(name: str) -> Callable[[Tensor], Tensor]:
     return lambda self: dispatch.unary(op, self)
 
 
-class Tensor(View):
+class Tensor(View, NumpyMethods):
     """An n-dimensional array: a buffer with dtype, shape and strides, or a handle to a plan.
 
     Make one with `asarray`, `from_arrow`, `frombuffer`, a creation function, or `table[name]`.
@@ -275,11 +276,16 @@ class Tensor(View):
     def __repr__(self) -> str:
         return display.tensor_text(self)
 
+    def __str__(self) -> str:
+        # A reduction's result goes into labels and messages, as NumPy's scalars do.
+        is_scalar = self._array is not None and not self.ndim
+        return display.scalar_text(self) if is_scalar else repr(self)
+
     def _repr_html_(self) -> str:
         return notebook.tensor_html(self)
 
     def __format__(self, spec: str) -> str:
-        return format(self.item(), spec) if spec else repr(self)
+        return format(self.item(), spec) if spec else str(self)
 
     def __round__(self, ndigits: int | None = None) -> Any:
         return round(exports.scalar(self, "round", dtypes.REAL), ndigits)
@@ -312,15 +318,27 @@ class Tensor(View):
 
     def reshape(self, *shape: Any) -> Tensor:
         """The same elements, row-major, in another shape. One length may be -1."""
-        return structure.reshape(self, shape[0] if len(shape) == 1 else shape)
+        wanted = shape[0] if len(shape) == 1 else shape
+        view = shortcuts.reshape(self, wanted)
+        return structure.reshape(self, wanted) if view is None else view
 
     def ravel(self) -> Tensor:
         """The elements along one axis, row-major."""
-        return structure.flatten(self)
+        view = shortcuts.reshape(self, -1)
+        return structure.flatten(self) if view is None else view
 
     def flatten(self) -> Tensor:
         """A copy of the elements along one axis, row-major."""
         return self.copy().ravel()
+
+    @property
+    def flat(self) -> elements.Flat:
+        """The elements by their row-major position, to read, write or iterate over."""
+        return elements.Flat(self)
+
+    def view(self, dtype: DType = None) -> Tensor:
+        """A view of the same bytes as numbers of `dtype`. The last axis grows or shrinks to fit."""
+        return conversion.reinterpret(self, self._dtype if dtype is None else dtype)
 
     def squeeze(self, axis: Axis = None) -> Tensor:
         """A view without the given axes of length 1, or without all such axes."""
@@ -347,6 +365,8 @@ class Tensor(View):
 
     def sum(self, axis: Axis = None, dtype: DType = None, *, keepdims: bool = False) -> Tensor:
         """The sum along `axis`. Floats accumulate in double precision."""
+        if dtype is None and (result := shortcuts.sum(self, axis, keepdims)) is not None:
+            return result
         return structure.total(reductions.SUM, self, axis, dtype, keepdims)
 
     def prod(self, axis: Axis = None, dtype: DType = None, *, keepdims: bool = False) -> Tensor:
@@ -389,50 +409,6 @@ class Tensor(View):
         """Whether every value along `axis` is true."""
         return structure.reduce(reductions.ALL, self, axis, keepdims)
 
-    # Other habits from NumPy
-
-    @property
-    def real(self) -> Tensor:
-        """A view of the real parts."""
-        return self.__array_namespace__().real(self)
-
-    @property
-    def imag(self) -> Tensor:
-        """A view of the imaginary parts."""
-        return self.__array_namespace__().imag(self)
-
-    def conj(self) -> Tensor:
-        """The complex conjugates."""
-        return self.__array_namespace__().conj(self)
-
-    def clip(self, min: Any = None, max: Any = None) -> Tensor:
-        """The values, raised to `min` and then lowered to `max`."""
-        return self.__array_namespace__().clip(self, min, max)
-
-    def dot(self, other: Any, /) -> Tensor:
-        """NumPy's `dot` product with `other`."""
-        return self.__array_namespace__().dot(self, other)
-
-    def swapaxes(self, axis1: int, axis2: int, /) -> Tensor:
-        """A view with two axes exchanged."""
-        return self.__array_namespace__().swapaxes(self, axis1, axis2)
-
-    def nonzero(self) -> tuple[Tensor, ...]:
-        """The coordinates of the true or nonzero elements, as a tensor for each axis."""
-        return self.__array_namespace__().nonzero(self)
-
-    def argsort(self, axis: int = -1) -> Tensor:
-        """The indices that sort the values along `axis`, stably."""
-        return self.__array_namespace__().argsort(self, axis=axis)
-
-    def round(self, decimals: int = 0) -> Tensor:
-        """The values rounded to that many decimals; halves go to the even digit."""
-        return numpy_protocols.DIRECT[np.round](self, decimals)
-
-    def cumsum(self, axis: int | None = None, dtype: DType = None) -> Tensor:
-        """The running sums along `axis`, or along all the elements."""
-        return numpy_protocols.TRANSLATED[np.cumsum](self, axis, dtype)
-
     # Operators
 
     __add__, __radd__, __iadd__ = _operators("add")
@@ -474,10 +450,12 @@ from . import (  # noqa: E402
     conversion,
     dispatch,
     display,
+    elements,
     exports,
     indexing,
     notebook,
     numpy_protocols,
+    shortcuts,
     structure,
     writes,
 )

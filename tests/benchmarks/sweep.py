@@ -39,7 +39,7 @@ linalg.eigvalsh(b[::16]); linalg.inv(b); linalg.matrix_power(b, 3); linalg.matri
 linalg.pinv(b[::16]); linalg.qr(b[::16]); linalg.slogdet(b); linalg.solve(b, b); linalg.svd(b[::16])
 linalg.svdvals(b[::16]); linalg.trace(b); linalg.diagonal(b); linalg.matrix_norm(b); linalg.norm(x)
 linalg.vector_norm(x, axis=1); linalg.cross(x[:, :3], y[:, :3]); linalg.outer(edge, edge)
-fft.fftfreq(size); fft.rfftfreq(size); fft.fftshift(x); fft.ifftshift(x)
+diag(edge); fft.fftfreq(size); fft.rfftfreq(size); fft.fftshift(x); fft.ifftshift(x)
 """
 _REDUCTIONS = """sum prod mean var std min max all any argmin argmax median nansum nanprod nanmean
 nanvar nanstd nanmin nanmax nanargmin nanargmax nanmedian"""

@@ -7,8 +7,10 @@ import einops.array_api as einops
 import numpy as np
 import pytest
 import sklearn
-from scipy import cluster, fft, integrate, signal, special, stats
+from scipy import cluster, fft, integrate, interpolate, ndimage, signal, special, stats
+from scipy.optimize import elementwise
 from scipy.spatial import distance
+from scipy.spatial.transform import Rotation
 from sklearn import decomposition, linear_model, metrics, model_selection, preprocessing
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.kernel_approximation import Nystroem
@@ -77,6 +79,7 @@ def test_scikit_learn_estimators(estimator):
         lambda t: metrics.r2_score(t(TARGET), t(X[:, 3]), sample_weight=t(X[:, 0])),
         lambda t: metrics.median_absolute_error(t(TARGET), t(X[:, 3])),
         lambda t: metrics.roc_curve(t(LABELS // 2), t(X[:, 1]), drop_intermediate=False),
+        lambda t: metrics.silhouette_score(t(X), t(LABELS)),
         lambda t: metrics.pairwise.cosine_similarity(t(X)),
         lambda t: metrics.pairwise.rbf_kernel(t(X), t(X[:5])),
         lambda t: model_selection.train_test_split(t(X), t(LABELS), random_state=0),
@@ -84,6 +87,18 @@ def test_scikit_learn_estimators(estimator):
 )
 def test_scikit_learn_functions(call):
     _check(call)
+
+
+def test_a_report_names_its_classes_as_for_ndarrays():
+    with sklearn.config_context(array_api_dispatch=True):
+        report = metrics.classification_report(at.asarray(LABELS), at.asarray(GUESSES))
+    assert report == metrics.classification_report(LABELS, GUESSES)
+
+
+def test_without_dispatch_scikit_learn_converts_tensors(tensor):
+    classes, scores = LABELS // 2, X[:, 1]
+    area = metrics.roc_auc_score(tensor(classes), tensor(scores))
+    assert area == metrics.roc_auc_score(classes, scores)
 
 
 def test_a_thinned_roc_curve_is_never_silently_wrong():
@@ -107,8 +122,16 @@ def test_a_thinned_roc_curve_is_never_silently_wrong():
         lambda t: signal.fftconvolve(t(TARGET), t(X[0])),
         lambda t: integrate.trapezoid(t(X), axis=0),
         lambda t: cluster.vq.whiten(t(X)),
+        lambda t: ndimage.gaussian_filter(t(X), 1),
+        lambda t: ndimage.sobel(t(LABELS), output=at.float64),
+        lambda t: ndimage.distance_transform_cdt(t(X) > 0.2),
+        lambda t: interpolate.RBFInterpolator(t(X), t(TARGET))(t(X[:5] / 2)),
+        lambda t: interpolate.RBFInterpolator(t(X), t(TARGET + 1j))(t(X[:5] / 2)),
+        lambda t: Rotation.from_quat(t(X)).as_matrix(),
+        lambda t: elementwise.find_root(lambda x: x**3 - 2, (t(X[0]), t(X[0] + 2))).x,
     ],
 )
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")  # its spline takes the logarithm of 0
 def test_scipy(call):
     _check(call)
 
