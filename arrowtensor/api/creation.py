@@ -122,7 +122,7 @@ def arange(
     ):
         raise RangeError(f"arange: values from {first} to {last} do not fit {dtype}")
     return dispatch.generate(
-        Generated("arange", shape, dtype, integer_steps, (first, stride, dtype))
+        Generated("arange", shape, dtype, integer_steps, (first, stride, dtype), takes_out=True)
     )
 
 

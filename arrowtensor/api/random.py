@@ -32,7 +32,8 @@ def _draw(name: str, size: Any, dtype: DType, seed: Any, method: str, *args: Any
         getattr(np.random.default_rng(0), method)(*args, **_integer_dtype(dtype))
     except (ValueError, OverflowError) as error:
         raise ArgumentError(f"{name}: cannot draw {dtype} values for {args}: {error}") from None
-    values = dispatch.generate(Generated(f"random {name}", shape or (1,), dtype, draw, arguments))
+    source = Generated(f"random {name}", shape or (1,), dtype, draw, arguments, takes_out=True)
+    values = dispatch.generate(source)
     return values if shape else values[0]
 
 

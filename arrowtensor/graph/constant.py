@@ -39,8 +39,12 @@ class Constant(Source, View):
             return self.value.nbytes / max(self.shape[0], 1)
         return super().row_bytes
 
+    def rows(self, start: int, stop: int) -> Block:
+        """Those rows, to be read only."""
+        return blocks.rows(self._array, start, stop)
+
     def read(self, start: int, stop: int, meter: Meter) -> Iterator[Block]:
-        yield blocks.rows(self.value, start, stop)
+        yield self.rows(start, stop)
 
     def __eq__(self, other: object) -> bool:
         keyed = self.key is not None and isinstance(other, Constant) and self.key == other.key

@@ -20,6 +20,7 @@ class Streaming:
     cut: tuple[bool, ...]
     _: KW_ONLY
     min_rows: int = 1  # blocks shorter than this waste time, as they do in a matrix product
+    prefers_whole: bool = False  # on inputs in memory, one call is quicker than blocks are
 
 
 @dataclass(frozen=True)

@@ -44,6 +44,7 @@ class Op:
     reads_little: bool = False  # a whole input may be a mapped file of any size
 
     # Laws for the planner.
+    reads_values: bool = False  # `infer` or a rewrite looks at an input's values, if it has them
     length_inputs: tuple[int, ...] | None = (
         None  # the inputs that fix its unknown length; None: all
     )

@@ -10,28 +10,33 @@ import numpy as np
 from ..memory.buffers import Array, allocate
 
 _FLOAT64 = np.dtype(np.float64)
-_RAMP_WIDTH = 4096
+_RAMP_WIDTH, _LONG_RAMP = 4096, 1 << 16
 
 
-def _ramp(first: int, count: int, step: int, dtype: np.dtype[Any]) -> Array:
+def _ramp(first: int, step: int, out: Array) -> None:
     """`np.arange` holds the GIL, so a long ramp is the sum of two short ones."""
-    last = first + count * step
-    if count < _RAMP_WIDTH**2 // 64 or step < 0:
-        return np.arange(first, last, step, dtype=dtype)
-    coarse = np.arange(first, last, _RAMP_WIDTH * step, dtype=dtype)
-    fine = (np.arange(_RAMP_WIDTH) * step).astype(dtype)
-    return np.add(coarse[:, None], fine, allocate((len(coarse), len(fine)), dtype)).ravel()[:count]
+    height = len(out) // _RAMP_WIDTH if len(out) >= _LONG_RAMP and step > 0 else 0
+    done = height * _RAMP_WIDTH
+    if height:
+        coarse = np.arange(first, first + done * step, _RAMP_WIDTH * step, dtype=out.dtype)
+        fine = (np.arange(_RAMP_WIDTH) * step).astype(out.dtype)
+        np.add(coarse[:, None], fine, out[:done].reshape(height, _RAMP_WIDTH))
+    if done < len(out):
+        out[done:] = np.arange(first + done * step, first + len(out) * step, step, out.dtype)
 
 
-def integer_steps(start: int, stop: int, first: int, step: int, dtype: np.dtype[Any]) -> Array:
+def integer_steps(
+    start: int, stop: int, first: int, step: int, dtype: np.dtype[Any], out: Array | None = None
+) -> Array:
     """Rows `start` to `stop` of `first, first + step, ...`, all of which fit `dtype`."""
+    out = allocate((stop - start,), dtype) if out is None else out
     first += start * step
-    if dtype.itemsize >= 4 and max(abs(first), abs(first + (stop - start) * step)) < 1 << 31:
-        return _ramp(first, stop - start, step, dtype)
-    values = np.arange(stop - start, dtype=np.uint64)  # wraps, so any step is exact
+    if dtype.itemsize >= 4 and max(abs(first), abs(first + len(out) * step)) < 1 << 31:
+        _ramp(first, step, out)
+        return out
+    values = np.arange(len(out), dtype=np.uint64)  # wraps, so any step is exact
     values *= np.uint64(step % (1 << 64))
-    values += np.uint64(first % (1 << 64))
-    return values.astype(dtype)
+    return np.add(values, np.uint64(first % (1 << 64)), out=out, casting="unsafe")
 
 
 def float_steps(start: int, stop: int, first: float, step: float, dtype: np.dtype[Any]) -> Array:

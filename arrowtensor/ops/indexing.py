@@ -107,7 +107,9 @@ def _untranspose_index(node: Node) -> Node | None:
 INDEX = Op(
     "index", _infer_index, _index, _split_index, is_view=True, untranspose=_untranspose_index
 )
-INDEX_BY_ARRAYS = Op("index by arrays", _infer_index, _index, _split_index, reads_little=True)
+INDEX_BY_ARRAYS = Op(
+    "index by arrays", _infer_index, _index, _split_index, reads_little=True, reads_values=True
+)
 
 
 def _infer_take_along(x: Any, indices: Any, axis: int) -> Spec:
@@ -139,6 +141,7 @@ TAKE_ALONG = Op(
     _take_along,
     lambda node: split_broadcast(node) if node.params["axis"] else Map((False, True)),
     reads_little=True,
+    reads_values=True,
 )
 
 
@@ -189,7 +192,7 @@ def _split_put(node: Node) -> Kind:
 
 
 # A copy of `x` with `value`, which has its dtype, written at `key`.
-PUT = Op("assign", _infer_put, _put, _split_put)
+PUT = Op("assign", _infer_put, _put, _split_put, reads_values=True)
 
 
 def _put_rows(x: Block, numbers: Array, value: Block, rows: range, key: Key) -> Block:

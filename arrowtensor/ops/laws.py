@@ -22,7 +22,7 @@ def split_rows(node: Node) -> Kind:
     return Map((True,) * len(node.inputs))
 
 
-def split_broadcast(node: Node) -> Kind:
+def split_broadcast(node: Node) -> Map:
     """A Map over the inputs that broadcasting does not repeat along the rows."""
     rank = len(node.shape)
     return Map(tuple(spans_rows(each, rank, node.shape[:1]) for each in node.inputs))

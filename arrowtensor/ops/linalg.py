@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import threading
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from ..graph.shapes import (
     UNKNOWN,
     Shape,
     Spec,
+    at_most,
     broadcast,
     common_length,
     is_known,
@@ -57,12 +59,17 @@ def square_shape(function: str, x: Any) -> Shape:
     return (*x.shape[:-2], side, side)
 
 
+def _has_small_matrices(x: Any) -> bool:
+    return max(map(at_most, x.shape[-2:])) < _SMALL_SIDE
+
+
 def _split_stack(node: Node) -> Kind:
     """Further inputs hold a number for each matrix."""
     x, *others = node.inputs
     if len(x.shape) == 2:
         return WHOLE
-    return Map((True, *(spans_rows(each, len(x.shape) - 2, x.shape[:1]) for each in others)))
+    cut = (True, *(spans_rows(each, len(x.shape) - 2, x.shape[:1]) for each in others))
+    return Map(cut, prefers_whole=_has_small_matrices(x))
 
 
 def _declare(
@@ -73,9 +80,8 @@ def _declare(
     fix: str = "check it for NaN and infinity",
 ) -> Op:
     def kernel(*blocks: Array, **params: Any) -> Block:
-        is_small = max(blocks[0].shape[-2:]) < _SMALL_SIDE
         try:
-            with _one_at_a_time if is_small else contextlib.nullcontext():
+            with _one_at_a_time if _has_small_matrices(blocks[0]) else contextlib.nullcontext():
                 result = (function or getattr(np.linalg, name))(*blocks, **params)
         except np.linalg.LinAlgError as error:
             raise LinAlgError(f"{name}: {str(error).lower()}; {fix}") from None
@@ -175,12 +181,13 @@ def _infer_solve(a: Any, b: Any) -> Spec:
     return Spec((*batch, side, b.shape[-1]), np.result_type(a.dtype, b.dtype))
 
 
-SOLVE = _declare(
-    "solve",
-    _infer_solve,
-    split=lambda node: split_broadcast(node) if len(node.shape) > 2 else WHOLE,
-    fix=_SINGULAR,
-)
+def _split_solve(node: Node) -> Kind:
+    if len(node.shape) == 2:
+        return WHOLE
+    return replace(split_broadcast(node), prefers_whole=_has_small_matrices(node.inputs[0]))
+
+
+SOLVE = _declare("solve", _infer_solve, split=_split_solve, fix=_SINGULAR)
 
 
 def _infer_cross(a: Any, b: Any, axis: int) -> Spec:

@@ -151,14 +151,18 @@ def _split_stack(node: Node) -> Kind:
     return split_rows(node) if node.params["axis"] else WHOLE
 
 
-STACK = Op("stack", _infer_stack, lambda *xs, axis: np.stack(xs, axis=axis), _split_stack)
-
-
 def _concat(*xs: Block, axis: int) -> Block:
     is_large = all(type(x) is np.ndarray and x.nbytes >= PARALLEL_COPY_BYTES for x in xs)
     if axis or not is_large:
         return np.concatenate(xs, axis=axis)
     return join_arrays(xs, xs[0].shape[1:], np.result_type(*xs))
+
+
+def _stack(*xs: Block, axis: int) -> Block:
+    return np.stack(xs, axis=axis) if axis else _concat(*(x[None] for x in xs), axis=0)
+
+
+STACK = Op("stack", _infer_stack, _stack, _split_stack)
 
 
 def _concat_rows(rows: range, *xs: Block, axis: int) -> Block:

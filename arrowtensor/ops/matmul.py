@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..graph.kinds import WHOLE, Fold, Kind, Map
+from ..graph.kinds import Fold, Kind, Map
 from ..graph.node import Node
 from ..graph.op import Op
 from ..graph.shapes import Spec, at_most, broadcast, known_size, may_equal, require
@@ -72,14 +72,10 @@ def _fold_rows(node: Node) -> Kind:
     return Fold((True, True), partial, np.add, lambda s: s.astype(dtype), min_rows=rows)
 
 
-def _is_for_blas(a: Any, b: Any) -> bool:
-    """Whether BLAS takes both as they are, and the result is small beside `a`."""
-    return (
-        a.dtype == b.dtype
-        and a.dtype.char in "fd"
-        and at_most(a.shape[-1]) >= 32
-        and a.nbytes < 1 << 30
-    )
+def _is_quick_sweep(a: Node, b: Node) -> bool:
+    """Whether BLAS takes a matrix and a vector as they are, and the result is small."""
+    is_float = a.dtype == b.dtype and a.dtype.char in "fd"
+    return is_float and len(b.shape) == 1 and at_most(a.shape[-1]) >= 32
 
 
 def _split(node: Node) -> Kind:
@@ -89,11 +85,10 @@ def _split(node: Node) -> Kind:
         return Map(tuple(spans_rows(each, rank, node.shape[:1]) for each in node.inputs))
     if len(a.shape) == 1:
         return _fold_rows(node)
-    if a.is_constant and b.is_constant and 8 * b.nbytes > a.nbytes:
-        return WHOLE  # BLAS shares out a product of two large matrices better than blocks do
-    if a.is_constant and b.is_constant and len(b.shape) == 1 and _is_for_blas(a, b):
-        return WHOLE  # one sweep of memory, which is over before blocks would be under way
-    return Map((True, False), min_rows=_MAP_ROWS if len(b.shape) == 2 else 1)
+    # BLAS shares out a product of two large matrices better than blocks do.
+    is_whole = 8 * b.nbytes > a.nbytes or _is_quick_sweep(a, b)
+    rows = _MAP_ROWS if len(b.shape) == 2 else 1
+    return Map((True, False), min_rows=rows, prefers_whole=is_whole)
 
 
 def _untranspose(node: Node) -> Node | None:

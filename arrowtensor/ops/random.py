@@ -29,10 +29,17 @@ def as_seed(function: str, seed: Any) -> int:
 
 
 def draw(
-    start: int, stop: int, row: tuple[int, ...], dtype: Any, seed: int, method: str, *args: Any
+    start: int,
+    stop: int,
+    row: tuple[int, ...],
+    dtype: Any,
+    seed: int,
+    method: str,
+    *args: Any,
+    out: Array | None = None,
 ) -> Array:
     """Those rows of the values of a method of NumPy's `Generator`."""
-    out = allocate((stop - start, *row), dtype)
+    out = allocate((stop - start, *row), dtype) if out is None else out
     values, first = out.reshape(-1), start * math.prod(row)
     bits = np.random.PCG64DXSM(seed)
     origin, sample = bits.state, getattr(np.random.Generator(bits), method)

@@ -139,6 +139,7 @@ REPEAT_EACH = Op(
     lambda x, counts, axis: np.repeat(x, checked_counts(counts), axis),
     lambda node: Map((True, node.params["axis"] == 0 and node.inputs[1].shape != (1,))),
     is_parallel=True,  # blocks of unknown length would only be copied again
+    reads_values=True,
 )
 
 

@@ -106,7 +106,9 @@ def _split_take(node: Node) -> Map:
     return Map((False, bool(node.inputs[1].shape)))
 
 
-TAKE_ROWS = Op("take", _infer_take, _take, _split_take, reads_little=True, selects_rows=True)
+TAKE_ROWS = Op(
+    "take", _infer_take, _take, _split_take, reads_little=True, reads_values=True, selects_rows=True
+)
 
 # A take that uses every row, so that there is nothing to gain from reading less.
 ARRANGE_ROWS = Op("arrange", _infer_take, _take, _split_take, reads_little=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ..graph.generated import Generated
-from ..graph.kinds import Map, Scan, Whole
+from ..graph.kinds import Map, Scan, Streaming, Whole
 from ..graph.node import Node
 from ..graph.op import Op
 from ..graph.shapes import is_known
@@ -57,6 +57,8 @@ def needs_no_pass(node: Node, options: Options, *, is_result: bool = False) -> b
 def _loses_by_blocks(node: Node, is_result: bool) -> bool:
     if not all(has_compact_rows(each.value) for each in node.cut_inputs):
         return True  # blocks of a transpose are scattered through memory
+    if isinstance(node.kind, Streaming) and node.kind.prefers_whole:
+        return True
     if isinstance(node.kind, Scan):
         return is_result or node.op.is_parallel
     if is_result and node.op.is_blas_call and isinstance(node.kind, Map) and len(node.shape) == 2:

@@ -109,10 +109,11 @@ class Gatherer:
         node = self._gather.node
         if self._dense is not None:
             return node, self._dense.rows
-        if self.target is not None and node.op.is_view and not node.cut_inputs[0].inputs:
-            # Where the view is not the batch itself, storing it is a copy onto the same rows.
-            return node.cut_inputs[0], functools.partial(_rows_of, self.target)
-        return None
+        # Where a view is not the batch itself, storing it is a copy onto the same rows.
+        leaf = node.cut_inputs[0] if node.op.is_view else node
+        if self.target is None or leaf.inputs:
+            return None
+        return leaf, functools.partial(_rows_of, self.target)
 
     @property
     def is_in_memory(self) -> bool:

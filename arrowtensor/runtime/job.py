@@ -86,7 +86,8 @@ class Job:
     def land(self, leaf: Node, landing: Landing) -> None:
         """Have a leaf read into a result's memory, unless anything else in the pass uses it."""
         if self._uses[leaf] == 1:
-            self.sources[self._leaves[leaf]] = leaf.source.landing_in(landing)
+            number = self._leaves[leaf]
+            self.sources[number] = self.sources[number].landing_in(landing)
 
     def new_states(self) -> States:
         """The Folds' states before any row."""

@@ -9,6 +9,7 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, closing
 
 from ..graph.constant import Constant
+from ..graph.generated import Generated
 from ..graph.source import Meter, Source
 from ..memory import blocks
 from ..memory.buffers import Block
@@ -91,8 +92,8 @@ class Reader:
     ) -> None:
         self._sources, self._layout = sources, layout
         self._shared: dict[tuple[int, int], _SharedRead] = {}
-        constants = [source for source in sources if isinstance(source, Constant)]
-        self._in_memory = constants if len(constants) == len(sources) else None
+        at_hand = [source for source in sources if isinstance(source, Constant | Generated)]
+        self._at_hand = at_hand if len(at_hand) == len(sources) else None  # they need no cursors
         for number, source in enumerate(sources):
             if number != layout.lead and source.zones() is not None:
                 self._share_reads(number, sorted(each for part in partitions for each in part))
@@ -128,10 +129,10 @@ class Reader:
         """The blocks of one partition, in order."""
         lead, most = self._layout.lead, self._layout.block_rows
         for start, stop in partition:
-            if self._in_memory:
+            if self._at_hand:
                 for first in range(start, stop, most):
                     last = min(first + most, stop)
-                    yield first, [blocks.rows(each.value, first, last) for each in self._in_memory]
+                    yield first, [source.rows(first, last) for source in self._at_hand]
                 continue
             with ExitStack() as stack:
                 streams = [

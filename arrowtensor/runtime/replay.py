@@ -43,8 +43,7 @@ class Form:
         parts: list[Hashable] = []
         for node in walk(roots):
             op, source = node.op, node.source
-            is_planned_by_value = op.cheaper or (op.selects_rows and len(node.inputs) > 1)
-            if is_planned_by_value or op.is_costly or len(parts) == _MOST_NODES:
+            if op.reads_values or op.cheaper or op.is_costly or len(parts) == _MOST_NODES:
                 return
             numbers[node] = len(parts)
             if source is None:

@@ -13,7 +13,8 @@ import arrowtensor as at
 from .harness import milliseconds, table
 
 # `x` and `y` are float32 matrices, `v` a vector, `i` and `j` integer matrices, `k` a vector of
-# small integers, `m` a mask, `w` a square matrix, and `b` a batch of positive definite ones.
+# small integers, `m` a mask, `p` points in space, `w` a square matrix, and `b` a batch of positive
+# definite ones.
 _CALLS = """
 arange(size); empty(size); zeros(size); ones(size); full(size, 2.5); eye(side); linspace(0, 1, size)
 empty_like(x); zeros_like(x); ones_like(x); full_like(x, 2); meshgrid(edge, edge); tril(x); triu(x)
@@ -38,7 +39,7 @@ linalg.eigvals(b[::16])
 linalg.eigvalsh(b[::16]); linalg.inv(b); linalg.matrix_power(b, 3); linalg.matrix_rank(b[::16])
 linalg.pinv(b[::16]); linalg.qr(b[::16]); linalg.slogdet(b); linalg.solve(b, b); linalg.svd(b[::16])
 linalg.svdvals(b[::16]); linalg.trace(b); linalg.diagonal(b); linalg.matrix_norm(b); linalg.norm(x)
-linalg.vector_norm(x, axis=1); linalg.cross(x[:, :3], y[:, :3]); linalg.outer(edge, edge)
+linalg.vector_norm(x, axis=1); linalg.cross(p, p[::-1]); linalg.outer(edge, edge)
 diag(edge); fft.fftfreq(size); fft.rfftfreq(size); fft.fftshift(x); fft.ifftshift(x)
 """
 _REDUCTIONS = """sum prod mean var std min max all any argmin argmax median nansum nanprod nanmean
@@ -98,6 +99,7 @@ def _arrays(size):
         **{"x": x, "y": y, "v": x.ravel(), "m": x > y, "w": x[:width].copy()},
         **{"i": (x * 99).astype(np.int64), "j": (y * 9).astype(np.int64)},
         **{
+            "p": x.ravel()[: x.size // 3 * 3].reshape(-1, 3),
             "k": rng.integers(0, 1000, size),
             "b": b @ b.mT + np.eye(10),
             "edge": np.linspace(0, 1, side),

@@ -23,6 +23,7 @@ FORMULAS = {
 PLANNED_BY_VALUE = {
     "steps after such a length": lambda xp, x, w: xp.sort(x[x[:, 0] > 0], axis=0) * 2,
     "chosen rows": lambda xp, x, w: xp.arange(40)[xp.argsort(x[:, 0])],
+    "a width from data": lambda xp, x, w: xp.repeat(x, (w[0] > 0) + 1, axis=1).sum(axis=1),
     "a slice of a filter": lambda xp, x, w: xp.arange(40)[x[:, 0] > -1.5][1:],
 }
 

@@ -53,13 +53,16 @@ def _aggregate(
         rows = finish(summary, **params).astype(dtype, copy=False)
         if size is not None:
             present, rows = rows, np.full((size, rows.shape[1]), empty(dtype), dtype)
-            rows[summary.keys.astype(np.intp, copy=False)] = present
+            rows[summary.keys] = present
         return rows.reshape(len(rows), *(xs[0].shape[1:] if xs else ()))
+
+    def grouping_for(size: int | None, equal_nan: bool) -> Grouping:
+        return Grouping(name, measure, combine, size, equal_nan, is_sum=measure is _sums)
 
     def kernel(
         keys: Block, *xs: Array, size: int | None, equal_nan: bool = True, **params: Any
     ) -> Array:
-        summary = Grouping(name, measure, combine, size, equal_nan).summarize(keys, *xs)
+        summary = grouping_for(size, equal_nan).summarize(keys, *xs)
         return conclude(summary, xs, size, **params)
 
     def split(node: Node) -> Kind:
@@ -70,7 +73,7 @@ def _aggregate(
         is_narrow = all(known_size(x.shape[1:]) <= NARROW_ROW for x in xs)
         if (size or 0) > _MANY_GROUPS and is_narrow and all(x.is_constant for x in node.inputs):
             return WHOLE  # blocks would share few groups, so merging would repeat all the work
-        grouping = Grouping(name, measure, combine, size, equal_nan)
+        grouping = grouping_for(size, equal_nan)
         specs = [Spec(x.shape, x.dtype) for x in xs]
         return _fold(node, grouping, lambda summary: conclude(summary, specs, **params))
 
@@ -87,16 +90,16 @@ def _fold(node: Node, grouping: Grouping, finish: Callable[[Summary], Block]) ->
     )
 
 
-def _nothing(segments: Segments) -> Stats:
-    return ()
+def _counts(segments: Segments) -> Stats:
+    return (segments.counts[:, None],)
 
 
 def _sums(segments: Segments, x: Array) -> Stats:
     return (segments.reduce(np.add, x, wide(total_dtype(x.dtype))),)
 
 
-def _inexact_sums(segments: Segments, x: Array) -> Stats:
-    return (segments.reduce(np.add, x, wide(inexact(x.dtype))),)
+def _counts_and_sums(segments: Segments, x: Array) -> Stats:
+    return *_counts(segments), segments.reduce(np.add, x, wide(inexact(x.dtype)))
 
 
 def _extremes(ufunc: np.ufunc, segments: Segments, x: Array) -> Stats:
@@ -104,12 +107,15 @@ def _extremes(ufunc: np.ufunc, segments: Segments, x: Array) -> Stats:
 
 
 def _moments(segments: Segments, x: Array) -> Stats:
-    return segments.moments(x, wide(inexact(x.dtype)))
+    return *_counts(segments), *segments.moments(x, wide(inexact(x.dtype)))
 
 
 def _combine(ufunc: np.ufunc, first: Stats, second: Stats) -> Stats:
-    pairs = zip(first[1:], second[1:], strict=True)
-    return first[0] + second[0], *(ufunc(old, new, out=old) for old, new in pairs)
+    return tuple(ufunc(old, new, out=old) for old, new in zip(first, second, strict=True))
+
+
+def _only_stat(summary: Summary) -> Array:
+    return summary.stats[0]
 
 
 _add = functools.partial(_combine, np.add)
@@ -128,7 +134,7 @@ def _extreme(name: str, ufunc: np.ufunc) -> Op:
         lambda dtype: dtype,
         functools.partial(_extremes, ufunc),
         functools.partial(_combine, ufunc),
-        lambda summary: summary.stats[1],
+        _only_stat,
         empty,
         dtypes.REAL + dtypes.TEMPORAL,
     )
@@ -145,14 +151,12 @@ def _spread(name: str, of_variance: Callable[[Array], Array]) -> Op:
     )
 
 
-GROUP_COUNT = _aggregate(
-    "group_by.count", lambda dtype: INT64, _nothing, _add, lambda summary: summary.stats[0]
-)
-GROUP_SUM = _aggregate("group_by.sum", total_dtype, _sums, _add, lambda summary: summary.stats[1])
+GROUP_COUNT = _aggregate("group_by.count", lambda dtype: INT64, _counts, _add, _only_stat)
+GROUP_SUM = _aggregate("group_by.sum", total_dtype, _sums, _add, _only_stat)
 GROUP_MEAN = _aggregate(
     "group_by.mean",
     inexact,
-    _inexact_sums,
+    _counts_and_sums,
     _add,
     lambda summary: summary.stats[1] / summary.stats[0],
     lambda dtype: np.nan,
@@ -164,7 +168,7 @@ GROUP_STD = _spread("group_by.std", np.sqrt)
 
 
 def _of_keys(equal_nan: bool) -> Grouping:
-    return Grouping("group_by.keys", _nothing, _add, None, equal_nan)
+    return Grouping("group_by.keys", _counts, _add, None, equal_nan)
 
 
 GROUP_KEYS = Op(

@@ -14,13 +14,26 @@ _PADDING_BYTES = 1 << 19  # adding up this much takes as long as one more call a
 
 
 class Segments:
-    """Rows, each in one of some numbered groups. Results leave out the empty groups."""
+    """Rows, each in one of some numbered groups.
 
-    def __init__(self, ids: Array, size: int) -> None:
+    Results leave out the empty groups, unless it `keeps_all`, which may spare counting them.
+    """
+
+    def __init__(self, ids: Array, size: int, *, keeps_all: bool) -> None:
         self._ids, self._size = unlocked(ids.astype(np.intp, copy=False)), size
-        self._all_counts = np.bincount(self._ids, minlength=size)
-        self.groups = np.flatnonzero(self._all_counts)
-        self.counts = self._all_counts.take(self.groups)
+        self._bins: Array | None = None
+        self.groups = np.arange(size) if keeps_all else np.flatnonzero(self._all_counts)
+
+    @property
+    def _all_counts(self) -> Array:
+        if self._bins is None:  # `cached_property` has one lock for all threads before Python 3.12
+            self._bins = np.bincount(self._ids, minlength=self._size)
+        return self._bins
+
+    @property
+    def counts(self) -> Array:
+        """The number of rows in each group."""
+        return self._all_counts.take(self.groups)
 
     def reduce(self, ufunc: np.ufunc, x: Array, dtype: np.dtype[Any]) -> Array:
         """A row for each group: its rows reduced by `ufunc` (add, minimum or maximum)."""

@@ -15,16 +15,21 @@ from ...memory.errors import BoundsError
 from .chunks import gather_copy, in_chunks, rows_in_chunk
 from .equality import width_of
 from .numbering import number_rows
-from .segments import Segments
+from .segments import NARROW_ROW, Segments
 from .state import check_fits
 
-# Matrices with a row for each group. The first holds the counts.
+# Matrices with a row for each group.
 Stats: TypeAlias = tuple[Array, ...]
 
 
 def check_keys(keys: Array, size: int) -> None:
     """Check that keys are numbers of groups."""
-    for key in (int(keys.min()), int(keys.max())) if len(keys) else ():
+    # Read as unsigned, a negative key is a large one, so one sweep mostly settles it.
+    if not len(keys) or keys.view(f"u{keys.itemsize}").max() < min(
+        size, 1 << 8 * keys.itemsize - 1
+    ):
+        return
+    for key in (int(keys.min()), int(keys.max())):
         if not 0 <= key < size:
             raise BoundsError(
                 f"group_by: got the key {key}, but size={size} needs keys from 0 to "
@@ -48,24 +53,28 @@ class Grouping:
     """How an aggregate sums up rows. Its functions are module-level ones, so that it pickles."""
 
     name: str
-    measure: Callable[..., Stats]  # (segments, *matrices): the statistics after the counts
+    measure: Callable[..., Stats]  # (segments, *matrices)
     combine: Callable[[Stats, Stats], Stats]
     size: int | None
     equal_nan: bool
+    is_sum: bool = False  # a group with no rows then needs no special value
 
     def summarize(self, keys: Block, *xs: Array) -> Summary:
         """The summary of some rows."""
         if self.size is not None:
             check_keys(keys, self.size)
         if self.size is not None and self.size <= 4 * len(keys):
-            segments = Segments(keys, self.size)
-            distinct = segments.groups.astype(keys.dtype)
+            is_scattered = self.is_sum and width_of(xs[0]) <= NARROW_ROW
+            segments = Segments(keys, self.size, keeps_all=is_scattered)
+            distinct = segments.groups
         else:
+            keys = keys if self.size is None else keys.astype(np.intp, copy=False)
             ids, firsts = number_rows(keys, self.equal_nan)
-            segments, distinct = Segments(ids, len(firsts)), gather_copy(keys, firsts)
+            segments = Segments(ids, len(firsts), keeps_all=True)
+            distinct = gather_copy(keys, firsts)
         with np.errstate(invalid="ignore", over="ignore"):
             stats = self.measure(segments, *(x.reshape(len(x), width_of(x)) for x in xs))
-        return Summary(distinct, (segments.counts[:, None], *stats))
+        return Summary(distinct, stats)
 
     def join(self, parts: list[Summary]) -> Summary:
         """The summary of consecutive runs of rows. It may reuse the first."""
