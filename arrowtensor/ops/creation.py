@@ -22,7 +22,7 @@ def _ramp(first: int, step: int, out: Array) -> None:
         fine = (np.arange(_RAMP_WIDTH) * step).astype(out.dtype)
         np.add(coarse[:, None], fine, out[:done].reshape(height, _RAMP_WIDTH))
     if done < len(out):
-        out[done:] = np.arange(first + done * step, first + len(out) * step, step, out.dtype)
+        out[done:] = np.arange(first + done * step, first + len(out) * step, step, dtype=out.dtype)
 
 
 def integer_steps(

@@ -18,6 +18,7 @@ from .sets.chunks import in_chunks
 
 _SMALL = 1 << 12  # elements
 _SPARSE = 10  # below one in so many, NumPy branches on each byte
+_VERY_SPARSE = 400  # and below this, its branches are mostly foreseen
 _COUNTED = 1 << 21  # elements in a chunk
 _FILLED = 1 << 16  # coordinates at a time, which stay in cache while each column is written
 
@@ -39,10 +40,15 @@ def _unravel(places: Array, shape: tuple[int, ...], out: Array) -> None:
     out[:, 0] = places
 
 
-def _sparse_places(mask: Array) -> Array:
+def _sparse_places(mask: Array, share: float) -> Array:
     """`flatnonzero` that first drops the words of eight false bytes, in one vectorized call."""
     words = mask.view(np.uint64)
-    occupied = (words != 0).nonzero()[0]
+    # With enough true values after them, NumPy scans these without a branch.
+    extra = len(words) // (_SPARSE - 2) if _VERY_SPARSE * share > 1 else 0
+    flags = np.empty(len(words) + extra, bool)
+    np.not_equal(words, 0, out=flags[: len(words)])
+    flags[len(words) :] = True
+    occupied = flags.nonzero()[0][: -extra or None]
     places = words.take(occupied).view(bool).nonzero()[0]
     occupied -= np.arange(len(occupied))
     occupied <<= 3  # the bytes dropped before each word
@@ -71,7 +77,7 @@ def _count_then_fill(x: Array) -> Array:
         is_sparse = found * _SPARSE < len(mask) and len(mask) % 8 == 0 and mask.flags.c_contiguous
         for start in range(0, len(mask), step):
             piece = mask[start : start + step]
-            places = _sparse_places(piece) if is_sparse else piece.nonzero()[0]
+            places = _sparse_places(piece, found / len(mask)) if is_sparse else piece.nonzero()[0]
             out = result[row : row + len(places)]
             row += len(places)
             if x.ndim == 1:

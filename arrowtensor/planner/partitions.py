@@ -50,7 +50,9 @@ def lay_out(plan: Pass, nodes: list[Node], options: Options) -> Layout:
     live = max(_live_row_bytes(plan, nodes), 1)
     # A short input gets smaller blocks, so that there are enough to share out.
     share = max(plan.rows * widest / _LEAST_PARTITIONS, _LEAST_BLOCK_BYTES)
-    cached_rows = min(options.block_size, share) / widest
+    # A chain of steps in memory reads its blocks again and again, which smaller ones make quicker.
+    is_chain = len(kinds) > 2 and not options.jit and not any(x.is_stored for x in sources)
+    cached_rows = min(options.block_size >> is_chain, share) / widest
     least_rows = max((kind.min_rows for kind in kinds), default=1)
     most_rows = _LIVE_BLOCKS * options.block_size / live
     block_rows = max(int(min(max(cached_rows, least_rows), most_rows)), 1)

@@ -44,6 +44,9 @@ def draw(kind):
         "many strings": lambda: wide[rng.integers(0, ROWS, ROWS // 2)].astype(str),
         "rows": lambda: rng.choice([-1.0, 1.0], (20_000, 13)).astype(np.float32),
         "short strings": lambda: np.array(["", "\0a", "a", "aa", "1234567", "1234568"])[tail % 6],
+        "a late long string": lambda: np.append(
+            np.arange(ROWS) % 99_999 + 10**9, [10**18, 10**18 + 1]
+        ).astype(str),
         "rows that start alike": lambda: rows_that_start_alike(rng),
     }[kind]()
 
@@ -53,7 +56,7 @@ def draw(kind):
     [
         *("narrow", "narrow at the least", "narrow then far", "bytes", "long tail", "many narrow"),
         *("many wide", "strided floats", "sorted", "few strings", "many strings", "rows"),
-        *("short strings", "rows that start alike"),
+        *("short strings", "a late long string", "rows that start alike"),
     ],
 )
 def test_large_inputs(kind):
@@ -63,6 +66,11 @@ def test_large_inputs(kind):
     streamed = x.lazy()[np.ones(len(values), bool)]
     with at.options(block_bytes=1 << 17):
         np.testing.assert_array_equal(at.unique(streamed, 0).idx, expected)
+
+
+def test_packed_bytes_keep_their_trailing_nuls():
+    values = [b"%09d" % (n // 3) + b"\0" * (n % 3) for n in range(ROWS // 2)]
+    assert at.unique(at.asarray(values * 2)).idx.tolist() == [*range(len(values))] * 2
 
 
 def test_any_row_may_win_the_race_to_lead_its_key(monkeypatch):

@@ -9,6 +9,7 @@ import numpy as np
 
 from ...memory import threads
 from ...memory.buffers import Array, Block, allocate
+from ...memory.strings import Strings
 
 T = TypeVar("T")
 
@@ -30,6 +31,8 @@ def rows_in_chunk(x: Block) -> int:
 
 def gather(x: Block, rows: Array) -> Block:
     """`x[rows]`, for row numbers that are in range."""
+    if type(x) is Strings and x.ndim == 1 and x.is_in_order:
+        return x.with_codes(rows.astype(np.int64))  # indexing would first number every string
     if type(x) is not np.ndarray or not x.flags.c_contiguous:
         return x[rows]
     step = rows_in_chunk(x)
@@ -43,4 +46,4 @@ def gather(x: Block, rows: Array) -> Block:
 
 def gather_copy(x: Block, rows: Array) -> Block:
     """`gather`, where even strings keep none of the memory of `x` alive."""
-    return gather(x, rows) if type(x) is np.ndarray else x[rows].copy()
+    return gather(x, rows) if type(x) is np.ndarray else gather(x, rows).copy()

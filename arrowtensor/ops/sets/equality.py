@@ -105,31 +105,36 @@ def _multipliers(count: int) -> Array:
     return remix(remix(spread(np.arange(count)))) | np.uint64(1)
 
 
-def _string_words(strings: Strings) -> tuple[Array, Array, Array, Array]:
-    """The strings' bytes, the eight that begin at each of them, the starts and the lengths."""
+def _string_words(strings: Strings, count: int = 1) -> tuple[Array, Array, Array, Array]:
+    """The strings' bytes, the `count` words that begin at each byte, the starts and the lengths."""
     offsets, data = strings.offsets_and_data()
-    padded = np.zeros(data.size + 8, np.uint8)
+    padded = np.empty(data.size + 8 * count, np.uint8)
     padded[: data.size] = np.frombuffer(data, np.uint8)
-    word_at = np.ndarray(data.size + 1, "<u8", padded, strides=(1,))
+    word_at = np.ndarray(data.size + 1, f"V{8 * count}", padded, strides=(1,))
     return padded, word_at, offsets[:-1], np.diff(offsets)
 
 
-def pack_strings(x: Strings) -> Array | None:
-    """For 1-D strings of under eight bytes each, an int64 that holds the bytes and the length."""
-    keys = allocate(x.shape, np.uint64)
+def words_to_pack(x: Strings) -> int:
+    """How many words `pack_strings` needs, judged by the first strings."""
+    return int(np.diff(x.rows(0, min(len(x), 1024)).offsets_and_data()[0]).max()) // 8 + 1
+
+
+def pack_strings(x: Strings, count: int) -> Array | None:
+    """For 1-D strings, rows of `count` int64s that hold the bytes and the length, if all fit."""
+    keys = allocate((len(x), count), np.int64)
+    places = np.arange(8 * count)
+    masks = np.where(places < places[:, None], -1, 0).astype(np.int8).view(np.int64)
 
     def pack(rows: slice) -> bool:
-        _, word_at, starts, lengths = _string_words(x.rows(rows.start, rows.stop))
-        if lengths.max() > 7:
+        _, word_at, starts, lengths = _string_words(x.rows(rows.start, rows.stop), count)
+        if lengths.max() >= len(masks):
             return False
-        # Shifting left pushes out the bytes that follow the string.
-        words = word_at[starts]
-        words <<= (64 - 8 * lengths).view(np.uint64)
-        np.bitwise_or(words, lengths.view(np.uint64), out=keys[rows])
+        words = word_at[starts].view(np.int64).reshape(-1, count)
+        np.bitwise_and(words, masks.take(lengths, 0, mode="clip"), out=keys[rows])
+        keys[rows].view(np.uint8)[:, -1] = lengths
         return True
 
-    is_short = pack(slice(0, min(len(x), 256))) and all(in_chunks(pack, len(x), CHUNK // 2))
-    return keys.view(np.int64) if is_short else None
+    return keys if all(in_chunks(pack, len(x), CHUNK // 2)) else None
 
 
 def _hash_strings(strings: Strings) -> Array:
@@ -137,7 +142,7 @@ def _hash_strings(strings: Strings) -> Array:
     hashes = spread(left)
     rows: slice | Array = slice(None)
     for _ in range(_WORDS_HASHED):
-        words = word_at[starts]
+        words = word_at[starts].view("<u8")
         words &= _BYTE_MASKS.take(left, mode="clip")
         words ^= hashes[rows]
         hashes[rows] = remix(words)
@@ -161,19 +166,20 @@ def _pick(x: Block, rows: Array) -> Block:
     return gather(x, rows)
 
 
-def differ(x: Block, rows: Array, other: Block, other_rows: Array, equal_nan: bool) -> Array:
-    """Whether each of the rising `rows` of `x` is unequal to its partner in `other`."""
+def differ(x: Block, rows: Array | None, other: Block, other_rows: Array, equal_nan: bool) -> Array:
+    """Whether each of the rising `rows` of `x`, or of all, is unequal to its partner in `other`."""
 
     def compare(part: slice) -> Array:
-        first, second = _pick(x, rows[part]), gather(other, other_rows[part])
+        first = blocks.rows(x, part.start, part.stop) if rows is None else _pick(x, rows[part])
+        second = gather(other, other_rows[part])
         unequal = np.not_equal(first, second)
-        if not unequal.any():
+        if not np.count_nonzero(unequal):
             return np.zeros(len(unequal), bool)
         if equal_nan and may_be_nan(x):
             unequal &= (first == first) | (second == second)
         return _any_in_row(unequal)
 
-    return np.concatenate(in_chunks(compare, len(rows), rows_in_chunk(x)))
+    return np.concatenate(in_chunks(compare, len(other_rows), rows_in_chunk(x)))
 
 
 def exact_keys(x: Block) -> list[Hashable]:

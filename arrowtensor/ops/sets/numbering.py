@@ -16,6 +16,7 @@ from .integers import Numbering, estimate_distinct, id_dtype, number_integers, s
 
 _HEAD_BYTES = 64  # a cache line
 _SAMPLED_ROWS = 256
+_WORDS_PACKED, _CACHED_STRINGS = 8, 1 << 13
 
 
 def number_rows(x: Block, equal_nan: bool, hashes: Array | None = None) -> Numbering:
@@ -24,11 +25,8 @@ def number_rows(x: Block, equal_nan: bool, hashes: Array | None = None) -> Numbe
         return Numbering(np.zeros(len(x), np.int32), np.arange(min(len(x), 1)))
     if equality.fits_a_key(x):
         return _by_bits(x, equal_nan)
-    if type(x) is Strings and x.ndim == 1:
-        if len(x) > CHUNK and (packed := equality.pack_strings(x)) is not None:
-            return number_integers(packed)
-        if _suits_arrow(x):
-            return _by_arrow(x.flat())
+    if type(x) is Strings and x.ndim == 1 and (numbering := _of_strings(x)) is not None:
+        return numbering
     if hashes is None and (heads := _telling_heads(x, equal_nan)) is not None:
         return _by_heads(x, heads, equal_nan)
     return _by_hashes(x, equality.hash_rows(x, equal_nan) if hashes is None else hashes, equal_nan)
@@ -57,9 +55,10 @@ def _strays(x: Block, numbering: Numbering, equal_nan: bool) -> Array:
     ids, firsts = numbering
     if len(firsts) == len(x):
         return firsts[:0]
+    if 3 * len(firsts) < len(x):  # checking the first rows too costs less than leaving them out
+        return np.flatnonzero(equality.differ(x, None, gather(x, firsts), ids, equal_nan))
     is_checked = np.ones(len(x), bool)
-    # Among mostly repeats, checking the first rows too costs less than picking out the others.
-    is_checked[firsts] = 3 * len(firsts) < len(x)
+    is_checked[firsts] = False
     checked = np.flatnonzero(is_checked)
     claimed = gather(firsts, gather(ids, checked))
     return checked[equality.differ(x, checked, x, claimed, equal_nan)]
@@ -114,12 +113,20 @@ def _regroup(numbering: Numbering, rows: Array, leaders: Array) -> Numbering:
     return Numbering(ids, firsts)
 
 
-def _suits_arrow(x: Strings) -> bool:
-    """Arrow's table is the quicker while it stays in cache and the pieces share most strings."""
+def _of_strings(x: Strings) -> Numbering | None:
+    """Short strings are quicker as integers, unless they are few enough for Arrow's table."""
     if len(x) <= CHUNK:
-        return True
+        return _by_arrow(x.flat())
+    words = equality.words_to_pack(x)
+    if words == 1 and (packed := equality.pack_strings(x, words)) is not None:
+        return number_rows(packed, False)
     sample = Strings(x.flat()).with_codes(np.arange(0, len(x), sample_step(len(x))))
-    return estimate_distinct(_encode(sample.flat())[0]) <= min(len(x) // 32, CHUNK)
+    distinct = estimate_distinct(_encode(sample.flat())[0])
+    is_short = 1 < words <= _WORDS_PACKED and distinct > _CACHED_STRINGS * words
+    if is_short and (packed := equality.pack_strings(x, words)) is not None:
+        return number_rows(packed, False)
+    # Its pieces must share most of their strings.
+    return _by_arrow(x.flat()) if distinct <= min(len(x) // 32, CHUNK) else None
 
 
 def _encode(values: pa.Array) -> tuple[Array, pa.Array]:
