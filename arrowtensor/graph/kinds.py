@@ -6,7 +6,7 @@ The functions here take blocks only: the op's params are already bound.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, TypeAlias
 
@@ -44,6 +44,10 @@ class Fold(Streaming):
     merge: Callable[[Any, Any], Any]
     finish: Callable[[Any], Block]
     update: Callable[..., Any] | None = None
+    # Folds over the same inputs can do their work once. One that `lends` names its state, and one
+    # that `borrows` has that name, and a function that makes its own state from that one.
+    lends: Hashable = None
+    borrows: tuple[Hashable, Callable[[Any], Any]] | None = None
 
 
 @dataclass(frozen=True)

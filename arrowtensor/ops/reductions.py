@@ -115,6 +115,8 @@ def reduction(
     untranspose: Callable[[Node], Node | None] = untranspose_along_axes,
     state_of_sum: Callable[[int, Array], Any] | None = None,
     is_cheap: bool = False,
+    lends: str | None = None,
+    borrows: tuple[str, Callable[[Any], Any]] | None = None,
 ) -> Op:
     """Declare a reduction. `partial(x, axes, **params)` keeps the axes that it reduces.
 
@@ -151,7 +153,15 @@ def reduction(
             return WHOLE  # few, long rows: merging their states would be most of the work
         last = functools.partial(conclude, dtypes.storage_dtype(x.dtype), **params)
         del params["keepdims"]
-        return Fold((True,), functools.partial(partial, **params), merge, last, min_rows=_FOLD_ROWS)
+        return Fold(
+            (True,),
+            functools.partial(partial, **params),
+            merge,
+            last,
+            lends=lends and (lends, params["axes"]),
+            borrows=borrows and ((borrows[0], params["axes"]), borrows[1]),
+            min_rows=_FOLD_ROWS,
+        )
 
     def from_sum(node: Node, shape: tuple[int, ...], totals: Array) -> Any:
         axes = node.params["axes"]
@@ -202,6 +212,7 @@ MEAN = reduction(
     lambda first, second: (first[0] + second[0], first[1] + second[1]),
     lambda state: state[1] / (state[0] or np.nan),
     state_of_sum=lambda count, sums: (count, sums),
+    borrows=("moments", lambda state: (state[0], state[3])),
 )
 
 
@@ -220,19 +231,20 @@ def _sum_of_squares(x: Array, axes: Axes) -> Array:
     return np.einsum("ij,ij->" + "ji"[axis], matrix, matrix).reshape(_kept(x, axes))
 
 
-def _moments(x: Array, axes: Axes, **params: Any) -> tuple[Any, Array, Array]:
-    """The count, the mean, and the sum of squared distances from the mean."""
+def _moments(x: Array, axes: Axes, **params: Any) -> tuple[Any, Array, Array, Array]:
+    """The count, the mean, the sum of squared distances from the mean, and the sum."""
     count = _count(x, axes)
     values = x.astype(wide(inexact(x.dtype)), copy=False)
-    mean = reduce(np.add, values, axes) / (count or np.nan)
+    sums = reduce(np.add, values, axes)
+    mean = sums / (count or np.nan)
     if x.size >= _LARGE and x.dtype.kind == "f" and x.itemsize <= 4:
         # Double precision has digits to spare for these, unless the mean dwarfs the spread.
         squares = _sum_of_squares(values, axes)
         distances = squares - count * mean * mean
         if (distances >= squares * _LEAST_SPREAD).all():
-            return count, mean, distances
+            return count, mean, distances, sums
     centred = values - mean if values is x or not x.ndim else np.subtract(values, mean, out=values)
-    return count, mean, _sum_of_squares(centred, axes)
+    return count, mean, _sum_of_squares(centred, axes), sums
 
 
 def merge_moments(first: tuple[Any, ...], second: tuple[Any, ...]) -> tuple[Any, Array, Array]:
@@ -250,18 +262,20 @@ def variance(state: tuple[Any, ...], correction: float) -> Array:
     return state[2] / np.where(freedom > 0, freedom, np.nan)
 
 
-def _spread_dtype(dtype: np.dtype[Any], correction: float) -> np.dtype[Any]:
-    return np.finfo(inexact(dtype)).dtype
+def _spread(name: str, of_variance: Callable[[Array], Array]) -> Op:
+    return reduction(
+        name,
+        lambda given, correction: np.finfo(inexact(given)).dtype,
+        _moments,
+        # A mean needs the sums: merged means turn an infinity into NaN.
+        lambda first, second: (*merge_moments(first, second), first[3] + second[3]),
+        lambda state, correction: of_variance(variance(state, correction)),
+        lends="moments",
+        borrows=("moments", lambda state: state),
+    )
 
 
-VAR = reduction("var", _spread_dtype, _moments, merge_moments, variance)
-STD = reduction(
-    "std",
-    _spread_dtype,
-    _moments,
-    merge_moments,
-    lambda state, correction: np.sqrt(variance(state, correction)),
-)
+VAR, STD = _spread("var", lambda variances: variances), _spread("std", np.sqrt)
 
 
 def _untranspose_one_axis(node: Node) -> Node | None:

@@ -76,8 +76,8 @@ class Engine:
         finally:
             for gatherer in gatherers:
                 gatherer.close()
-        for fold, state in zip(plan.folds, states, strict=True):
-            values[fold] = _finish(fold, state, job)
+        for fold in plan.folds:
+            values[fold] = _finish(fold, job.program.state_of(fold, states), job)
         return values
 
     def _count(self, nbytes: int) -> None:

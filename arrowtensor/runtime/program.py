@@ -7,7 +7,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 import numpy as np
 
@@ -73,7 +73,9 @@ class Program:
         self._gather_slots = [self._slots[gather.node] for gather in plan.gathers]
         self._whole: dict[Node, int] = {}
         fused = {member for loop in loops.values() for member in loop.members[:-1]}
-        self.steps = [self._step(n, loops.get(n)) for n in nodes if n.inputs and n not in fused]
+        self._lenders = _lenders(plan.folds)
+        skipped = fused | self._lenders.keys()
+        self.steps = [self._step(n, loops.get(n)) for n in nodes if n.inputs and n not in skipped]
         self._plan_memory()
         self._copy_narrow_views({gather.node for gather in plan.gathers})
 
@@ -236,6 +238,12 @@ class Program:
         else:
             values[step.slot] = step.call(*inputs)
 
+    def state_of(self, fold: Node, states: States) -> Any:
+        """A Fold's state, which may come from another's."""
+        lender, kind = self._lenders.get(fold), cast(Any, fold.kind)
+        state = states[self._fold_numbers[lender or fold]]
+        return state if lender is None or state is None else kind.borrows[1](state)
+
     def merge(self, first: States, second: States) -> States:
         """The states of two neighbouring runs of partitions together. It may reuse `first`."""
         kinds: list[Any] = [fold.kind for fold in self.folds]
@@ -243,6 +251,16 @@ class Program:
             new if old is None else old if new is None else kind.merge(old, new)
             for kind, old, new in zip(kinds, first, second, strict=True)
         ]
+
+
+def _lenders(folds: list[Node]) -> dict[Node, Node]:
+    """For each Fold that can take its state from another, that one."""
+    kinds: dict[Node, Any] = {fold: fold.kind for fold in folds}
+    offers = {(fold.inputs, kind.lends): fold for fold, kind in kinds.items() if kind.lends}
+    wants = {fold: (fold.inputs, kind.borrows[0]) for fold, kind in kinds.items() if kind.borrows}
+    return {
+        fold: offers[want] for fold, want in wants.items() if offers.get(want, fold) is not fold
+    }
 
 
 def _copied(view: Callable[..., Block], *inputs: Block) -> Block:

@@ -57,3 +57,18 @@ def test_no_rows_give_what_numpy_gives(tensor):
     assert np.isnan(none.mean().item())
     with pytest.raises(at.ShapeError, match="max"):
         none.max(0).collect()
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("axis", [0, None])
+def test_mean_and_spread_share_one_step(scan, axis):
+    x = np.random.default_rng(0).standard_normal((90, 4)).astype(np.float32)
+    x[3, 0], x[80, 1] = np.inf, -np.inf if axis == 0 else 0
+    with at.options(block_bytes=64):
+        column = scan(20, x=x)["x"]
+        run = at.profile(column.mean(axis), column.var(axis, ddof=1), column.std(axis))
+    for result, expected in zip(
+        run.results, (x.mean(axis), x.var(axis, ddof=1), x.std(axis)), strict=True
+    ):
+        np.testing.assert_allclose(result.to_numpy(), expected, rtol=1e-5)
+    assert len({"mean", "var", "std"} & {label for _, label, _ in run.steps}) == 1
