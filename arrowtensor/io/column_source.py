@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import heapq
+from abc import abstractmethod
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import groupby
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -11,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ..graph.source import Landing, Meter, Source
+from ..graph.source import Meter, Source
 from ..memory.buffers import Array
 from ..memory.columns import RawColumn, RawType, null_rows
 from ..memory.columns.arrays import from_block, plain_type, take
@@ -28,7 +30,7 @@ _BATCH_BYTES = 1 << 22
 _SAMPLED_GROUPS = 8
 
 
-class _Piece(NamedTuple):
+class Piece(NamedTuple):
     """Rows `start` to `stop` of a row group, which begins at `first_row` of its file."""
 
     shard: int
@@ -43,7 +45,6 @@ class ColumnSource(Source):
     """A top-level column, a member of a struct, or a hive key. Files that lack it give nulls."""
 
     is_stored = True
-    _landing: Landing | None = None
 
     def __init__(self, dataset: Dataset, path: tuple[str, ...], itemsize: int = 0) -> None:
         self.dataset, self.path = dataset, path
@@ -71,11 +72,6 @@ class ColumnSource(Source):
         """A member of this struct column. Only that member is read."""
         return self.dataset.column((*self.path, name))
 
-    def landing_in(self, landing: Landing) -> ColumnSource:
-        source = object.__new__(type(self))
-        vars(source).update(vars(self), _landing=landing)
-        return source
-
     def _measure(self, type_: pa.DataType) -> int:
         """The bytes of a row: from its type if that tells, else from a sample of row groups."""
         if has_fixed_size(type_):
@@ -92,44 +88,32 @@ class ColumnSource(Source):
     def _stored_type(self, shard: int) -> RawType | None:
         return self._stored[self.dataset.schema_numbers[shard]]
 
-    def _pieces(self, start: int, stop: int) -> Iterator[_Piece]:
+    def _pieces(self, start: int, stop: int) -> Iterator[Piece]:
         zones = self.dataset.zones
         if start < stop:
             for zone in range(bisect_right(zones, start) - 1, bisect_left(zones, stop)):
                 first, last = max(start, zones[zone]), min(stop, zones[zone + 1])
                 origin = zones[zone]
-                yield _Piece(*self.dataset.groups[zone], first - origin, last - origin, origin)
+                yield Piece(*self.dataset.groups[zone], first - origin, last - origin, origin)
 
     def read(self, start: int, stop: int, meter: Meter) -> Iterator[RawColumn]:
         self.dtype.raise_conflict()
-        for shard, pieces in groupby(self._pieces(start, stop), lambda piece: piece.shard):
-            read = self._read_stored if self._stored_type(shard) else self._read_constant
-            yield from read(list(pieces), meter)
+        numbers = self.dataset.schema_numbers
+        for number, pieces in groupby(self._pieces(start, stop), lambda at: numbers[at.shard]):
+            read = self._read_stored if self._stored[number] else self._read_constant
+            yield from read(pieces, meter)
 
-    def _read_stored(self, pieces: list[_Piece], meter: Meter) -> Iterator[RawColumn]:
-        for number, group, first_row, start, stop, origin in pieces:
-            row = first_row + start
-            shard, landing = self.dataset.shards[number], self._landing_for(number, origin)
-            for values in shard.read(self.path, group, start, stop, meter, landing):
-                if landing and isinstance(values, pa.NumericArray):
-                    values = _landed(values, row - first_row, landing)
-                yield self._converted(self._raw(values, number, row), number)
-                row += len(values)
+    @abstractmethod
+    def _read_stored(self, pieces: Iterable[Piece], meter: Meter) -> Iterator[RawColumn]:
+        """The rows of pieces whose files have one schema."""
 
-    def _landing_for(self, shard: int, origin: int) -> Landing | None:
-        """The landing for rows counted from `origin`, unless they have yet to be converted."""
-        landing = self._landing
-        if landing is None or self._stored_type(shard) != self.dtype:
-            return None
-        return lambda row, shape, dtype: landing(origin + row, shape, dtype)
-
-    def _read_constant(self, pieces: list[_Piece], meter: Meter) -> Iterator[RawColumn]:
+    def _read_constant(self, pieces: Iterable[Piece], meter: Meter) -> Iterator[RawColumn]:
         for piece in pieces:
             for start, stop in self._batches(piece):
                 values = self._constant(piece.shard, stop - start)
                 yield self._raw(values, piece.shard, piece.first_row + start)
 
-    def _batches(self, piece: _Piece) -> Iterator[tuple[int, int]]:
+    def _batches(self, piece: Piece) -> Iterator[tuple[int, int]]:
         step = max(1, _BATCH_BYTES // self.dtype.itemsize)
         for start in range(piece.start, piece.stop, step):
             yield start, min(start + step, piece.stop)
@@ -200,39 +184,7 @@ class ColumnSource(Source):
             return None
 
     def reader_bytes(self, start: int, stop: int) -> int:
-        sizes = (
-            self.dataset.shards[piece.shard].reader_bytes(self.path, piece.group)
-            for piece in self._pieces(start, stop)
-            if self._stored_type(piece.shard)
-        )
+        stored = (piece for piece in self._pieces(start, stop) if self._stored_type(piece.shard))
+        longest = heapq.nlargest(_SAMPLED_GROUPS, stored, lambda piece: piece.stop - piece.start)
+        sizes = (self.dataset.shards[p.shard].reader_bytes(self.path, p.group) for p in longest)
         return max(sizes, default=0)
-
-
-def _landed(values: pa.Array, row: int, landing: Landing) -> pa.Array | Array:
-    """Numbers that pyarrow decoded, moved to their place while they are still in cache."""
-    numbers = dense_view(values, 0, len(values))
-    place = None if numbers is None else landing(row, numbers.shape, numbers.dtype)
-    if place is None:
-        return values
-    place[...] = numbers
-    return place
-
-
-class IpcColumnSource(ColumnSource):
-    """Yields slices that remember their record batch, so that joining them again copies nothing."""
-
-    @cached_property
-    def is_mapped(self) -> bool:  # type: ignore[override]
-        return all(
-            self._stored_type(shard) == self.dtype and self.dataset.shards[shard].is_mapped(group)
-            for shard, group, _ in self.dataset.groups
-        )
-
-    def _read_stored(self, pieces: list[_Piece], meter: Meter) -> Iterator[RawColumn]:
-        shard = self.dataset.shards[pieces[0].shard]
-        arrays = shard.read_batches(self.path, [piece.group for piece in pieces])
-        for array, piece in zip(arrays, pieces, strict=True):
-            shard.count(self.path, piece.group, piece.stop - piece.start, meter)
-            whole = self._raw(array, piece.shard, piece.first_row)
-            for start, stop in self._batches(piece):
-                yield self._converted(whole[start:stop], piece.shard)

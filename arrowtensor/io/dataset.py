@@ -17,11 +17,13 @@ from ..memory.columns.unify import unify
 from ..memory.columns.withheld import read_schema
 from ..memory.errors import ColumnError, DTypeError, FileError, ShapeError
 from . import hive
-from .column_source import ColumnSource, IpcColumnSource
+from .column_source import ColumnSource
 from .discovery import discover
 from .ipc import IpcShard
+from .ipc_source import IpcColumnSource
 from .listing import fetch_all
-from .parquet.shard import ParquetShard
+from .parquet.shard import open_shards
+from .parquet.source import ParquetColumnSource
 
 Path = tuple[str, ...]
 
@@ -30,8 +32,11 @@ def open_dataset(source: Any, format: Literal["parquet", "ipc"], filesystem: Any
     """Find the files of a path, folder, glob, list or URI, and read their footers."""
     found = discover(source, format, filesystem)
     files = [file for file, _ in found]
-    open_shard: Any = ParquetShard if format == "parquet" else IpcShard
-    shards = fetch_all(open_shard, files, any(file.is_remote for file in files))
+    shards: Sequence[Any]
+    if format == "parquet":
+        shards = open_shards(files)
+    else:
+        shards = fetch_all(IpcShard, files, any(file.is_remote for file in files))
     if isinstance(source, str | os.PathLike) and "://" not in os.fsdecode(source):
         label = os.fsdecode(source)
     else:  # not the URI itself, which may hold a password
@@ -56,6 +61,7 @@ class Dataset:
         self.schema_numbers: list[int] = []
         self._witnesses: list[tuple[str, bool]] = []  # a file of each, and whether it has rows
         numbers: dict[bytes, int] = {}
+        last, key = None, b""
         for number, shard in enumerate(shards):
             first_row = 0
             for group, rows in enumerate(shard.group_rows):
@@ -63,7 +69,8 @@ class Dataset:
                     self.groups.append((number, group, first_row))
                     self.zones.append(self.zones[-1] + rows)
                     first_row += rows
-            key = shard.schema.remove_metadata().serialize().to_pybytes()
+            if shard.fields is not last:
+                last, key = shard.fields, shard.fields.serialize().to_pybytes()
             if key not in numbers:
                 _check_names(shard)
                 numbers[key] = len(numbers)
@@ -117,7 +124,7 @@ class Dataset:
 
     def column(self, path: Path) -> ColumnSource:
         """A column, or a member of a struct column. Types in conflict raise only when used."""
-        kind = IpcColumnSource if isinstance(self.shards[0], IpcShard) else ColumnSource
+        kind = IpcColumnSource if isinstance(self.shards[0], IpcShard) else ParquetColumnSource
         return kind(self, tuple(path))
 
     def stored_types(self, path: Path) -> list[RawType | None]:
@@ -161,7 +168,7 @@ class Dataset:
 
 
 def _check_names(shard: Any) -> None:
-    for name, count in Counter(shard.schema.names).items():
+    for name, count in Counter(shard.fields.names).items():
         if count > 1:
             raise FileError(
                 f'{shard.file.path}: {count} columns are named "{name}", but a table needs '

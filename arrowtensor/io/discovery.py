@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import re
 from collections.abc import Iterator
@@ -29,6 +30,7 @@ _NOT_DATA = re.compile(
     re.IGNORECASE,
 )
 _URI = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
+_DIGITS = re.compile("([0-9]+)")
 _WILDCARD = re.compile(r"[*?[]")
 
 
@@ -41,10 +43,14 @@ class Found(NamedTuple):
 
 def natural_key(path: str) -> list[Any]:
     """A sort key that puts part-2 before part-10, folder by folder."""
-    return [
-        ([int(run) if i % 2 else run for i, run in enumerate(re.split("([0-9]+)", name))], name)
-        for name in _names(path)
-    ]
+    return list(map(_name_key, _names(path)))
+
+
+@functools.lru_cache(64)  # the folders above many files are the same
+def _name_key(name: str) -> tuple[list[Any], str]:
+    runs: list[Any] = _DIGITS.split(name)
+    runs[1::2] = map(int, runs[1::2])
+    return runs, name
 
 
 def _names(path: str) -> list[str]:
@@ -231,4 +237,4 @@ def _select(listing: Listing, entries: list[Entry], format: str) -> list[StoredF
 
 def _head(file: StoredFile) -> bytes:
     with file.open_unchecked() as handle:
-        return handle.read(8)
+        return handle.read_at(8, 0)

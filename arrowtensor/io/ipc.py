@@ -56,6 +56,11 @@ class IpcShard:
             return reveal(pa.ipc.read_schema(pa.py_buffer(self._index.schema)))
 
     @cached_property
+    def fields(self) -> pa.Schema:
+        """The schema without the file's metadata."""
+        return self.schema.remove_metadata()
+
+    @cached_property
     def group_rows(self) -> list[int]:
         return [batch.rows for batch in self._index.batches]
 

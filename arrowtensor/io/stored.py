@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 import pyarrow as pa
 
@@ -27,27 +26,13 @@ class StoredFile:
         """Whether each read is a request, so that reads should be few and large."""
         return self.filesystem is not None
 
-    @contextmanager
-    def open(self) -> Iterator[pa.NativeFile]:
+    def open(self) -> _Opened:
         """The open file. Leaving the block checks that what was read is the scanned version."""
-        with self.open_unchecked() as handle:
-            yield handle
-            self.check()
+        return _Opened(self, is_checked=True)
 
-    @contextmanager
-    def open_unchecked(self) -> Iterator[pa.NativeFile]:
+    def open_unchecked(self) -> _Opened:
         """The open file, for a caller that calls `check` after each read."""
-        with naming(self):
-            opener = self.filesystem.open_input_file if self.is_remote else pa.OSFile
-            with opener(self.path) as handle:
-                if handle.size() != self.size:
-                    raise self._changed()
-                try:
-                    yield handle
-                except (OSError, pa.ArrowException):
-                    # A file that was rewritten under the reader looks damaged.
-                    self.check()
-                    raise
+        return _Opened(self, is_checked=False)
 
     def check(self) -> None:
         """Raise FileError unless the path still holds the version that was scanned."""
@@ -77,16 +62,88 @@ class Damaged(OSError):
     """Bytes that break their format's rules. `naming` adds the file's name."""
 
 
-@contextmanager
-def naming(file: StoredFile) -> Iterator[None]:
+# These two are entered for every small file, and a class costs a fraction of `contextmanager`.
+class naming:
     """Turn the errors of pyarrow and the operating system into a FileError that names `file`."""
-    try:
-        yield
-    except ArrowTensorError:
-        raise
-    except FileNotFoundError as error:
-        raise FileError(f"{file.path}: the file is missing; restore it, or scan again") from error
-    except (Damaged, UnicodeDecodeError) as error:
-        raise FileError(f"{file.path}: the file is damaged: {error}") from error
-    except (OSError, pa.ArrowException) as error:
-        raise FileError(f"{file.path}: the file cannot be read: {error}") from error
+
+    def __init__(self, file: StoredFile) -> None:
+        self._file = file
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: Any, error: BaseException | None, traceback: Any) -> None:
+        if error is None or isinstance(error, ArrowTensorError):
+            return
+        path = self._file.path
+        if isinstance(error, FileNotFoundError):
+            raise FileError(f"{path}: the file is missing; restore it, or scan again") from error
+        if isinstance(error, Damaged | UnicodeDecodeError):
+            raise FileError(f"{path}: the file is damaged: {error}") from error
+        if isinstance(error, OSError | pa.ArrowException):
+            raise FileError(f"{path}: the file cannot be read: {error}") from error
+
+
+class LocalFile:
+    """A file to read at offsets. It takes fewer system calls than Python's or pyarrow's."""
+
+    def __init__(self, path: str) -> None:
+        self._descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+
+    def read_at(self, size: int, offset: int) -> bytes:
+        """`size` bytes from `offset`, or fewer at the end of the file."""
+        if hasattr(os, "pread"):
+            return os.pread(self._descriptor, size, offset)
+        os.lseek(self._descriptor, offset, os.SEEK_SET)
+        return os.read(self._descriptor, size)
+
+    def scatter(self, buffers: Sequence[memoryview], offset: int) -> int:
+        """Fill the buffers in turn with the bytes from `offset` on. Gives how many there were."""
+        if hasattr(os, "preadv") and sum(map(len, buffers)) < 1 << 30:
+            return os.preadv(self._descriptor, buffers, offset)
+        with open(self._descriptor, "rb", closefd=False) as file:
+            file.seek(offset)
+            return sum(map(file.readinto, buffers))
+
+    def close(self) -> None:
+        os.close(self._descriptor)
+
+
+Handle: TypeAlias = LocalFile | pa.NativeFile
+
+
+def read_into(handle: Handle, buffer: memoryview, offset: int) -> int:
+    """Fill a buffer with the bytes from `offset` on. Gives how many there were."""
+    if isinstance(handle, LocalFile):
+        return handle.scatter([buffer], offset)
+    handle.seek(offset)
+    return handle.readinto(buffer)
+
+
+class _Opened:
+    def __init__(self, file: StoredFile, is_checked: bool) -> None:
+        self._file, self._is_checked, self._naming = file, is_checked, naming(file)
+
+    def __enter__(self) -> Handle:
+        file = self._file
+        with self._naming:
+            if not file.is_remote:
+                self._handle: Any = LocalFile(file.path)
+                return self._handle
+            self._handle = file.filesystem.open_input_file(file.path)
+            if self._handle.size() != file.size:
+                self._handle.close()
+                raise file._changed()
+        return self._handle
+
+    def __exit__(self, kind: Any, error: BaseException | None, traceback: Any) -> None:
+        with self._naming:
+            self._handle.close()
+            # A file that was rewritten under the reader looks damaged.
+            if (
+                isinstance(error, FileError | OSError | pa.ArrowException)
+                if error
+                else self._is_checked
+            ):
+                self._file.check()
+        self._naming.__exit__(kind, error, traceback)

@@ -140,5 +140,6 @@ def test_progress_shows_on_request_and_is_silent_otherwise(table, capsys):
 
 
 def test_profile_prints_each_step_and_the_reader(table):
-    text = repr(at.profile(at.exp(table["x"]).mean(0)))
-    assert all(word in text for word in ("1 pass", "pages", "read", "exp", "mean", "ms"))
+    profile = at.profile(at.exp(table["x"]).mean(0))
+    (reader,) = profile.readers
+    assert all(word in repr(profile) for word in ("1 pass", reader, "read", "exp", "mean", "ms"))

@@ -7,10 +7,11 @@ Decoding a whole footer in Python is slow, so a column's records are found by it
 from __future__ import annotations
 
 import re
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from ..stored import Damaged
 from . import thrift
+from .schema import Leaf
 from .thrift import Struct, member, varint
 
 _SEARCHED_LEAVES = 64  # each search reads the whole footer; past this many, decode it once
@@ -25,38 +26,55 @@ class ChunkRecords:
         self._footer, self._groups = footer, groups
         self._places: dict[int, list[tuple[int, int]] | None] = {}
 
-    def get(self, leaf: int, path: tuple[bytes, ...], group: int) -> Struct:
+    def get(self, leaf: Leaf, group: int) -> Struct:
         """The record of one chunk. It may lack the encodings and the path."""
-        if leaf not in self._places and len(self._places) < _SEARCHED_LEAVES:
-            self._places[leaf] = self._search(path)
-        places = self._places.get(leaf)
+        places = self._find(leaf)
         if places is None:
             groups = self._decoded
             chunks = member(groups[group], 1, list) if group < len(groups) else []
-            if leaf >= len(chunks):
+            if leaf.number >= len(chunks):
                 raise Damaged("a row group does not fit the schema")
-            return chunks[leaf]
+            return chunks[leaf.number]
         physical, place = places[group]
         metadata, end = thrift.read_struct(self._footer, place, after_field=3)
         rest = thrift.read_struct(self._footer, end, after_field=3)[0]
         return {3: {1: physical, **metadata}, **rest}
 
+    def placement(self, leaf: Leaf, group: int) -> Struct:
+        """A chunk's ColumnMetaData, at least up to its statistics."""
+        places = self._find(leaf)
+        if places is None:
+            return member(self.get(leaf, group), 3, dict)
+        physical, place = places[group]
+        return {1: physical} | thrift.read_struct(self._footer, place, 11, after_field=3)[0]
+
+    def _find(self, leaf: Leaf) -> list[tuple[int, int]] | None:
+        if leaf.number not in self._places and len(self._places) < _SEARCHED_LEAVES:
+            self._places[leaf.number] = self._search(leaf.path)
+        return self._places.get(leaf.number)
+
     def _search(self, path: tuple[bytes, ...]) -> list[tuple[int, int]] | None:
         """Each record's type, and the end of its path. One match a row group leaves no doubt."""
         if len(path) >= 15:
             return None
-        head = bytes([1 << 4 | thrift.LIST, len(path) << 4 | thrift.BINARY])
-        codec = bytes([1 << 4 | thrift.I32])
-        pattern = head + b"".join(varint(len(name)) + name for name in path) + codec
+        pattern = _path_pattern(path)
         places, at = [], self._footer.find(pattern)
         while at >= 0:
             before = _TYPE_AND_ENCODINGS.search(self._footer, max(at - 20, 0), at)
             if before is None:
                 return None
-            places.append((before[1][0] >> 1, at + len(pattern) - len(codec)))
+            places.append((before[1][0] >> 1, at + len(pattern) - 1))
             at = self._footer.find(pattern, at + 1)
         return places if len(places) == self._groups else None
 
     @cached_property
     def _decoded(self) -> list[Struct]:
         return member(thrift.read_struct(self._footer, last_field=4)[0], 4, list)
+
+
+@lru_cache(_SEARCHED_LEAVES)
+def _path_pattern(path: tuple[bytes, ...]) -> bytes:
+    """The field that holds this path, and the head of the codec's, which follows it."""
+    head = bytes([1 << 4 | thrift.LIST, len(path) << 4 | thrift.BINARY])
+    codec = bytes([1 << 4 | thrift.I32])
+    return head + b"".join(varint(len(name)) + name for name in path) + codec

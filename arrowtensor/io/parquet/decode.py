@@ -1,11 +1,11 @@
 """pyarrow's decoders, applied to the bytes of one page.
 
-pyarrow exposes its decoders only through its file reader. So the bytes are wrapped as a file with
-one flat, required column, which it decodes without levels and without the GIL.
+They go in an excerpt with one flat, required column, which pyarrow decodes without levels.
 """
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator
 
 import numpy as np
@@ -14,15 +14,21 @@ import pyarrow as pa
 from ...memory.buffers import Array
 from ..stored import Damaged
 from . import thrift
-from .footer import MAGIC
-from .pages import DATA_V1, DICTIONARY, PLAIN, RLE
+from .excerpt import Excerpt
+from .headers import DATA_V2, DICTIONARY, PLAIN
 from .thrift import Bytes
-from .thrift_encoder import Int32, encode_struct
+from .thrift_encoder import EncodedStruct, Int32, Template, encode_struct
 
 BATCH_VALUES = 1 << 18
+ROOT = encode_struct({4: b"root", 5: Int32(1)})  # of a schema with one top-level field
 # Type, width, converted type, scale and precision: the parts of a schema element that say what
 # its values mean.
 _TYPE_FIELDS = (1, 2, 6, 7, 8)
+_SIZES = {2: Int32, 3: Int32}
+_DICTIONARY_HEADER = Template({1: Int32(DICTIONARY), **_SIZES, 7: {1: Int32, 2: Int32(PLAIN)}})
+# A v2 page can say that it is not compressed, whatever its chunk's codec.
+_COUNTS = {1: Int32, 2: Int32(0), 3: Int32, 4: Int32, 5: Int32(0), 6: Int32(0), 7: False}
+_DATA_HEADER = Template({1: Int32(DATA_V2), **_SIZES, 8: _COUNTS})
 
 
 def decode(
@@ -33,18 +39,15 @@ def decode(
     dictionary: tuple[Bytes, int] | None = None,
 ) -> Iterator[pa.Array]:
     """The `count` values in the joined `parts`. `dictionary` is its page's bytes and length."""
-    from pyarrow.parquet import ParquetReader
-
     pages: list[Bytes] = []
     if dictionary is not None:
         data, length = dictionary
-        pages += _header(DICTIONARY, len(data), 7, {1: length, 2: PLAIN}), data
-    size = sum(map(len, parts))
-    pages += _header(DATA_V1, size, 5, {1: count, 2: encoding, 3: RLE, 4: RLE}), *parts
-    footer = _footer(element, count, sum(map(len, pages)))
-    reader = ParquetReader()
-    file = b"".join([MAGIC, *pages, footer, len(footer).to_bytes(4, "little"), MAGIC])
-    reader.open(pa.BufferReader(file), pre_buffer=False)
+        pages += _DICTIONARY_HEADER.fill(len(data), len(data), length), data
+    pages += data_page(encoding, parts, count)
+    excerpt = Excerpt()
+    excerpt.add_chunk(element[1], 0, count, sum(map(len, pages)))
+    excerpt.end_group(count)
+    reader = excerpt.open(b"".join(pages), flat_schema(element))
     for batch in reader.iter_batches(BATCH_VALUES, [0], use_threads=False):
         count -= batch.num_rows
         yield batch.column(0)
@@ -60,18 +63,18 @@ def value_bytes(values: pa.Array) -> Array:
     return data[: len(values) * values.type.byte_width]
 
 
-def _as_int32(fields: dict[int, int]) -> thrift.Struct:
-    return {number: Int32(value) for number, value in fields.items()}
+def data_page(encoding: int, parts: list[Bytes], count: int) -> list[Bytes]:
+    """The parts of a page with these encoded values and no levels."""
+    size = sum(map(len, parts))
+    return [_DATA_HEADER.fill(size, size, count, count, encoding), *parts]
 
 
-def _header(kind: int, size: int, number: int, fields: dict[int, int]) -> bytes:
-    return encode_struct({**_as_int32({1: kind, 2: size, 3: size}), number: _as_int32(fields)})
+def flat_schema(element: thrift.Struct) -> list[EncodedStruct]:
+    """The elements of a schema whose one column is flat, required, and of this element's type."""
+    return _elements(tuple((n, element[n]) for n in _TYPE_FIELDS if type(element.get(n)) is int))
 
 
-def _footer(element: thrift.Struct, rows: int, size: int) -> bytes:
-    leaf = _as_int32({n: element[n] for n in _TYPE_FIELDS if type(element.get(n)) is int})
-    column = {1: leaf[1], 2: [Int32(PLAIN)], 3: [b"v"], 4: Int32(0)}
-    metadata = {**column, 5: rows, 6: size, 7: size, 9: len(MAGIC)}
-    group = {1: [{2: len(MAGIC), 3: metadata}], 2: size, 3: rows}
-    schema = [{4: b"root", 5: Int32(1)}, {**leaf, 3: Int32(0), 4: b"v"}]
-    return encode_struct({1: Int32(1), 2: schema, 3: rows, 4: [group]})
+@functools.lru_cache(64)
+def _elements(type_: tuple[tuple[int, int], ...]) -> list[EncodedStruct]:
+    leaf = {number: Int32(value) for number, value in type_} | {3: Int32(0), 4: b"v"}
+    return [ROOT, encode_struct(leaf)]

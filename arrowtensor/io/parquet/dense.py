@@ -10,8 +10,9 @@ from ...graph.source import Landing
 from ...memory.buffers import Array, allocate
 from . import levels
 from .chunk import DENSE_BATCH_BYTES, Chunk, Unsuited
+from .headers import PLAIN
 from .index import Entry
-from .pages import PLAIN, Body
+from .pages import Body
 from .ranges import LOCAL_AHEAD, Extent, Ranges
 from .values import Piece, Queue, Values
 
@@ -33,17 +34,17 @@ class _DenseScan:
     """Reads numbers from the page at `first` up to the one at `last`."""
 
     def __init__(self, chunk: Chunk, ranges: Ranges, first: Entry, last: Entry) -> None:
-        if chunk.dtypes is None or chunk.row_entries is None:
+        if chunk.leaf.dtypes is None or chunk.row_entries is None:
             raise Unsuited
         self._chunk, self._first, self._last = chunk, first, last
-        self._dtypes, self._row_entries = chunk.dtypes, chunk.row_entries
+        self._dtypes, self._row_entries = chunk.leaf.dtypes, chunk.row_entries
         self._ranges, self._values = ranges, Values(chunk, ranges)
         self._strides: levels.Strides | None = None
 
     def read(self, start: int, stop: int, landing: Landing | None) -> Iterator[Array]:
         file, (stored, dtype) = self._chunk.file, self._dtypes
         self._ranges.checks_reads = file.is_remote
-        row_bytes = self._row_entries * self._chunk.width
+        row_bytes = self._row_entries * self._chunk.leaf.width
         queue = Queue(self._pieces(start * self._row_entries, stop * self._row_entries))
         batches = max(round((stop - start) * row_bytes / DENSE_BATCH_BYTES), 1)
         step = -(-(stop - start) // batches)
@@ -74,7 +75,7 @@ class _DenseScan:
         chunk, first, last = self._chunk, self._first, self._last
         position = first.row * self._row_entries - first.skip
         # A list may run on into the next page, so a page's last piece waits for the next proof.
-        may_run_on = None in chunk.lengths
+        may_run_on = None in chunk.leaf.lengths
         held: list[Piece] = []
         for body in self._values.bodies(first.offset, last.offset):
             count = body.page.entries

@@ -9,13 +9,15 @@ from __future__ import annotations
 import io
 from collections.abc import Iterator
 
+import numpy as np
 import pyarrow as pa
 
 from ..stored import Damaged
 from .chunk import BATCH_BYTES, Chunk
-from .footer import Column, Footer
+from .footer import Footer, open_reader, reader_options
 from .index import Entry, Index
-from .ranges import REMOTE_AHEAD, Ranges
+from .ranges import Ranges
+from .schema import Column
 
 
 class ShownFile(io.RawIOBase):
@@ -65,25 +67,38 @@ def read_with_pyarrow(
     group: int,
     rows: range,
     row_bytes: float,
-    is_remote: bool,
+    buffer_size: int,
 ) -> Iterator[pa.Array]:
-    """`rows`, counted from the first one that `source` shows."""
-    buffer_size = REMOTE_AHEAD if is_remote else BATCH_BYTES
+    """`rows`, counted from the first one that `source` shows. Unbuffered, it is read at once."""
     file = pa.PythonFile(source, "r") if isinstance(source, ShownFile) else source
-    reader = footer.open_reader(file, buffer_size=buffer_size)
+    options = reader_options(footer.schema.hides_extensions)
+    reader = open_reader(file, metadata=footer.metadata, buffer_size=buffer_size, **options)
     batch_rows = min(rows.stop, max(1, int(2 * BATCH_BYTES / max(row_bytes, 1))))
     done = 0
-    for batch in reader.iter_batches(batch_rows, [group], list(column.leaves), use_threads=False):
+    for batch in reader.iter_batches(batch_rows, [group], list(column.numbers), use_threads=False):
         if done + batch.num_rows > rows.start:
-            # Damaged pages can decode to strings that are not UTF-8, or to stray dictionary codes.
-            batch.validate(full=True)
-            array = batch.column(0)
-            for _ in column.path[1:]:
-                array = array.flatten()[0]
-            if footer.hides_extensions and array.type.num_fields:
-                array = array.view(column.type)  # the inner fields get their tags back
+            array = checked_column(batch.column(0), column)
             yield array[max(0, rows.start - done) : rows.stop - done]
         done += batch.num_rows
         if done >= rows.stop:
             return
     raise Damaged("a column has fewer rows than its row group")
+
+
+def checked_column(array: pa.Array, column: Column) -> pa.Array:
+    """A column's rows, out of the top-level field that pyarrow decoded."""
+    # Damaged pages can decode to strings that are not UTF-8, or to stray dictionary codes.
+    array.validate(full=not _is_ascii(array))
+    for _ in column.path[1:]:
+        array = array.flatten()[0]
+    if column.schema.hides_extensions and array.type.num_fields:
+        array = array.view(column.type)  # the inner fields get their tags back
+    return array
+
+
+def _is_ascii(array: pa.Array) -> bool:
+    """Whether these are strings, or lists of them, that need no check one by one."""
+    while isinstance(array, pa.ListArray | pa.LargeListArray | pa.FixedSizeListArray):
+        array = array.values
+    is_text = isinstance(array, pa.StringArray | pa.LargeStringArray)
+    return is_text and np.frombuffer(array.buffers()[2] or b"", np.uint8).max(initial=0) < 128

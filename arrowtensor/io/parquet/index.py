@@ -12,9 +12,11 @@ import numpy as np
 from ...graph.source import Meter
 from ..stored import Damaged
 from . import levels, thrift
-from .chunk import BATCH_BYTES, BOOLEAN, Chunk, Unsuited
-from .pages import DICTIONARY, DICTIONARY_CODED, HUGE_PAGE_BYTES, PLAIN, Body, Page, walk
+from .chunk import BATCH_BYTES, Chunk, Unsuited
+from .headers import DICTIONARY, DICTIONARY_CODED, PLAIN, Page, walk
+from .pages import HUGE_PAGE_BYTES, Body
 from .ranges import Ranges, open_ranges
+from .schema import BOOLEAN
 from .thrift import member
 
 _HEADER_AHEAD = 1 << 8
@@ -56,7 +58,7 @@ class Index:
 def unindexed(chunk: Chunk) -> Index:
     """The index of a chunk that can only be read from its start."""
     # DuckDB's pages reach 100 MB. Other writers keep to about one.
-    most = 110 << 20 if chunk.footer.is_from_duckdb else HUGE_PAGE_BYTES
+    most = 110 << 20 if chunk.footer.schema.is_from_duckdb else HUGE_PAGE_BYTES
     page_bytes = min(chunk.size, most) + min(chunk.end - chunk.start, most)
     return Index([Entry(0, chunk.start), Entry(chunk.rows, chunk.end)], page_bytes, chunk.end)
 
@@ -76,7 +78,7 @@ def build_index(chunk: Chunk, meter: Meter) -> Index:
         if sum(page.entries for page in pages) != chunk.entries:
             raise Damaged("the pages hold fewer values than their column chunk")
         try:
-            if chunk.is_uniform_by_count or not chunk.depth:
+            if chunk.is_uniform_by_count or not chunk.leaf.depth:
                 entries = _entries_by_count(pages, chunk.entries // chunk.rows)
             elif len(pages) == 1:
                 entries = [Entry(0, pages[0].offset)]
@@ -99,9 +101,9 @@ def build_index(chunk: Chunk, meter: Meter) -> Index:
 
 def _is_whole_v2(chunk: Chunk, ranges: Ranges, page: Page) -> bool:
     """v2 pages should begin with a row, but early writers' did not."""
-    if not page.rows or not chunk.depth:
+    if not page.rows or not chunk.leaf.depth:
         return False
-    return levels.begins_row(ranges.read(page.start, min(page.level_sizes[0], 8)), chunk.depth)
+    return levels.begins_row(ranges.read(page.start, min(page.level_sizes[0], 8)), chunk.leaf.depth)
 
 
 def _entries_by_count(pages: list[Page], row_entries: int) -> list[Entry]:
@@ -127,7 +129,7 @@ def _entries_by_levels(chunk: Chunk, ranges: Ranges, pages: list[Page]) -> list[
             begun = len(range(skip, page.entries, strides[0]))
         else:
             strides, skip, begun = None, 0, 0
-            for batch in levels.decode_levels(repetition, chunk.depth, page.entries):
+            for batch in levels.decode_levels(repetition, chunk.leaf.depth, page.entries):
                 starts = np.flatnonzero(batch == 0)
                 if not begun:
                     skip += int(starts[0]) if len(starts) else len(batch)
@@ -158,14 +160,16 @@ def _described(chunk: Chunk, ranges: Ranges, pages: list[Page], entries: list[En
 def _inner_cuts(chunk: Chunk, ranges: Ranges, page: Page, entry: Entry) -> list[int]:
     """Rows about a batch apart, if the page is dense and a part of it can be read alone."""
     row_entries = chunk.row_entries
-    is_numbers = chunk.dtypes is not None and chunk.physical != BOOLEAN and page.encoding == PLAIN
+    is_numbers = (
+        chunk.leaf.dtypes is not None and chunk.leaf.physical != BOOLEAN and page.encoding == PLAIN
+    )
     if not is_numbers or row_entries is None or page.crc is not None:
         return []
     body = Body(chunk, ranges, page)
     position = entry.row * row_entries - entry.skip
     if not body.reads_in_parts or levels.prove_dense(chunk, body, position, None) is None:
         return []
-    step = max(1, BATCH_BYTES // (row_entries * chunk.width))
+    step = max(1, BATCH_BYTES // (row_entries * chunk.leaf.width))
     stop = min(chunk.rows, (position + page.entries) // row_entries)
     return list(range(entry.row + step, stop, step))
 

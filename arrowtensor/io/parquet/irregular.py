@@ -85,7 +85,7 @@ def _level_batches(
             present = sum(int(np.count_nonzero(batch == most)) for batch in batches)
         queue = Queue(source.pieces(body, at, present, 0, present))
         for pair in zip(
-            decode_levels(repetition, chunk.depth, count),
+            decode_levels(repetition, chunk.leaf.depth, count),
             decode_levels(definition, most, count),
             strict=True,
         ):
@@ -101,7 +101,7 @@ def _assemble(chunk: Chunk, parts: list[_Entries]) -> pa.Array:
     is_item = definition >= item_levels[-1]
     if np.count_nonzero(is_item) != len(array):
         array = _spread(array, definition[is_item] == chunk.leaf.max_definition)
-    for level in reversed(range(chunk.depth)):
+    for level in reversed(range(chunk.leaf.depth)):
         is_list = (repetition <= level) & (definition >= item_levels[level])
         starts = np.flatnonzero(is_list)
         if np.count_nonzero(is_item[: starts[0]] if len(starts) else is_item):
@@ -110,7 +110,7 @@ def _assemble(chunk: Chunk, parts: list[_Entries]) -> pa.Array:
         if not is_item.all():
             offsets -= np.searchsorted(np.flatnonzero(~is_item), offsets)
         is_valid = definition[starts] >= item_levels[level + 1] - 1
-        array, is_item = _lists(chunk.list_types[level], array, offsets, is_valid), is_list
+        array, is_item = _lists(chunk.leaf.list_types[level], array, offsets, is_valid), is_list
     return array
 
 

@@ -13,9 +13,11 @@ import numpy as np
 
 from ...memory.buffers import Array
 from ..stored import Damaged
-from .chunk import INT32, Chunk
+from .chunk import Chunk
 from .decode import BATCH_VALUES, decode, value_bytes
-from .pages import HUGE_PAGE_BYTES, RLE_DICTIONARY, Body
+from .headers import RLE_DICTIONARY
+from .pages import HUGE_PAGE_BYTES, Body
+from .schema import INT32
 from .thrift import Bytes, read_varint
 
 # For each list level, from the outermost, how many values one of its lists spans.
@@ -87,23 +89,23 @@ def guess_strides(chunk: Chunk, repetition: Bytes, count: int, position: int) ->
     row = chunk.row_entries
     if row is None:
         return None
-    strides = [row] if chunk.depth else []
+    strides = [row] if chunk.leaf.depth else []
     first: Array | None = None
-    for level, length in enumerate(chunk.lengths[:-1], 1):
-        inner = chunk.lengths[level:]
+    for level, length in enumerate(chunk.leaf.lengths[:-1], 1):
+        inner = chunk.leaf.lengths[level:]
         if None not in inner:
             stride = math.prod(filter(None, inner))
         elif length is not None:
             stride = strides[-1] // length
         else:
             if first is None:
-                first = _first_row(repetition, chunk.depth, count, -position % row, row)
+                first = _first_row(repetition, chunk.leaf.depth, count, -position % row, row)
             starts = np.flatnonzero(first[1:] <= level)
             stride = int(starts[0]) + 1 if len(starts) else strides[-1]
         if not stride or strides[-1] % stride:
             return None
         strides.append(stride)
-    pairs = zip(chunk.lengths, row_shape(tuple(strides)), strict=True)
+    pairs = zip(chunk.leaf.lengths, row_shape(tuple(strides)), strict=True)
     return tuple(strides) if all(length in (None, found) for length, found in pairs) else None
 
 

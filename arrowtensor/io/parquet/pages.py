@@ -1,103 +1,20 @@
-"""Page headers, and the checked, decompressed bytes behind them."""
+"""The checked, decompressed bytes of a page."""
 
 from __future__ import annotations
 
 import zlib
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import pyarrow as pa
 
 from ..stored import Damaged
-from . import snappy, thrift
+from . import snappy
 from .chunk import BATCH_BYTES, Chunk, Unsuited
+from .headers import DATA_V2, RLE, Page
 from .ranges import Ranges, as_view
-from .thrift import member
 
-DATA_V1, DICTIONARY, DATA_V2 = 0, 2, 3
-PLAIN, PLAIN_DICTIONARY, RLE, RLE_DICTIONARY, BYTE_STREAM_SPLIT = 0, 2, 3, 8, 9
-DICTIONARY_CODED = (PLAIN_DICTIONARY, RLE_DICTIONARY)
-
-MAX_HEADER_BYTES = 1 << 24
 HUGE_PAGE_BYTES = 4 * BATCH_BYTES  # larger pages are read in parts where the codec allows
 _MAX_RATIO = {"snappy": 32, "lz4_raw": 256, "gzip": 1040, "zstd": 1 << 16, "brotli": 1 << 23}
-
-
-class Page(NamedTuple):
-    """A page header. The body lies from `start` to `end`, and is `size` bytes decompressed."""
-
-    kind: int
-    offset: int
-    start: int
-    end: int
-    size: int
-    crc: int | None
-    entries: int
-    encoding: int
-    is_compressed: bool
-    rows: int | None = None  # v2 only
-    level_sizes: tuple[int, int] = (0, 0)  # v2 only, where levels are never compressed
-    level_encodings: tuple[int, int] = (RLE, RLE)
-
-
-def walk(chunk: Chunk, ranges: Ranges, offset: int, until: int) -> Iterator[Page]:
-    """The data and dictionary pages that begin from `offset` to `until`."""
-    left = chunk.entries
-    while offset < until and left:
-        page = chunk.headers.get(offset)
-        if page is None:
-            header, start = _read_header(ranges, offset, chunk.footer.data_end)
-            end = start + member(header, 3, int)
-            if end > chunk.footer.data_end:
-                raise Damaged("a page reaches past the end of the data")
-            if member(header, 1, int) not in (DATA_V1, DICTIONARY, DATA_V2):
-                offset = end
-                continue
-            page = _page(chunk, header, offset, start, end)
-        if page.kind != DICTIONARY:
-            left -= page.entries
-        if left < 0:
-            raise Damaged("the pages hold more values than their column chunk")
-        if page.entries or page.kind == DICTIONARY:
-            yield page
-        offset = page.end
-
-
-def _read_header(ranges: Ranges, offset: int, limit: int) -> tuple[thrift.Struct, int]:
-    ranges.read(offset, 1)
-    data = ranges.held(offset)
-    most = min(limit - offset, MAX_HEADER_BYTES)
-    while True:
-        try:
-            header, size = thrift.read_struct(data)
-        except thrift.Incomplete:
-            if len(data) >= most:
-                raise
-            data = ranges.read(offset, min(most, 4 * len(data) + 64))
-        else:
-            return header, offset + size
-
-
-def _page(chunk: Chunk, header: thrift.Struct, offset: int, start: int, end: int) -> Page:
-    kind, size = header[1], member(header, 2, int)
-    crc = header[4] & 0xFFFFFFFF if type(header.get(4)) is int else None
-    fields = member(header, {DATA_V1: 5, DICTIONARY: 7, DATA_V2: 8}[kind], dict)
-    entries = member(fields, 1, int)
-    if max(size, entries) >= 1 << 31:
-        raise Damaged("a page claims more than 2**31 bytes or values")
-    is_compressed = chunk.codec != "none" and (kind != DATA_V2 or member(fields, 7, bool, True))
-    if not is_compressed:
-        size = end - start
-    encoding = member(fields, 4 if kind == DATA_V2 else 2, int)
-    common = kind, offset, start, end, size, crc, entries, encoding, is_compressed
-    if kind == DICTIONARY:
-        return Page(*common)
-    if kind == DATA_V1:
-        return Page(*common, level_encodings=(member(fields, 4, int), member(fields, 3, int)))
-    level_sizes = member(fields, 6, int), member(fields, 5, int)
-    if sum(level_sizes) > min(size, end - start):
-        raise Damaged("a page's levels are longer than the page")
-    return Page(*common, member(fields, 3, int), level_sizes)
 
 
 class Body:
@@ -176,7 +93,7 @@ class Body:
             split, end = page.level_sizes[0], sum(page.level_sizes)
             both = self.read(0, end)
             return both[:split], both[split:], end
-        repetition, at = self._v1_levels(0, self._chunk.depth, page.level_encodings[0])
+        repetition, at = self._v1_levels(0, self._chunk.leaf.depth, page.level_encodings[0])
         most = self._chunk.leaf.max_definition
         definition, at = self._v1_levels(at, most, page.level_encodings[1])
         return repetition, definition, at

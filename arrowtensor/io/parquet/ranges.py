@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,11 +9,12 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from ...graph.source import Meter
-from ..stored import Damaged, StoredFile
+from ..stored import Damaged, Handle, StoredFile, read_into
 
 LOCAL_AHEAD = 1 << 14  # the next page's header and levels
 REMOTE_AHEAD = 1 << 23  # a request costs as much as megabytes do
 _SMALL_READ = 1 << 16
+_NOTHING, _UNMETERED = pa.BufferReader(b""), Meter()
 _MOST_BUFFERS = 512  # for one system call; the least IOV_MAX in use is 1,024
 
 
@@ -41,25 +41,33 @@ def as_view(buffer: pa.Buffer) -> memoryview:
 class Ranges:
     """One reader's access to a file. It looks `ahead` by some bytes, but never past `until`."""
 
-    def __init__(self, file: StoredFile, handle: pa.NativeFile, meter: Meter, until: int) -> None:
+    def __init__(self, file: StoredFile, handle: Handle, meter: Meter, until: int) -> None:
         self.file, self.handle, self.meter, self.until = file, handle, meter, until
         self.ahead = REMOTE_AHEAD if file.is_remote else LOCAL_AHEAD
         self.checks_reads = True  # False if the caller checks the file before it uses the bytes
         self._offset, self._window = 0, memoryview(b"")
 
+    @classmethod
+    def holding(cls, file: StoredFile, offset: int, data: memoryview) -> Ranges:
+        """Just these bytes of a file, which were read from `offset`."""
+        ranges = cls(file, _NOTHING, _UNMETERED, offset + len(data))
+        ranges._offset, ranges._window = offset, data
+        return ranges
+
     def aside(self, until: int) -> Ranges:
         """A reader of another part of the file, which leaves this one's look-ahead in place."""
         return Ranges(self.file, self.handle, self.meter, until)
 
-    def held(self, offset: int) -> memoryview:
-        """The bytes from `offset` on that were read already."""
-        return self._window[
-            offset - self._offset if offset >= self._offset else len(self._window) :
-        ]
+    def peek(self, offset: int) -> memoryview:
+        """Some bytes from `offset` on: those read already, or else a look-ahead."""
+        if not self._offset <= offset < self._offset + len(self._window):
+            self.read(offset, 1)
+        return self._window[offset - self._offset :]
 
     def read(self, offset: int, size: int, prefix: bytes = b"") -> memoryview:
         """`prefix`, then `size` bytes from `offset`. Bytes that need a read come back aligned."""
-        held = self.held(offset)
+        at = offset - self._offset
+        held = self._window[at if at >= 0 else len(self._window) :]
         if size <= len(held):
             return memoryview(prefix + held[:size]) if prefix else held[:size]
         if offset + size > self.file.size:
@@ -71,8 +79,7 @@ class Ranges:
         else:
             buffer = as_view(pa.allocate_buffer(len(prefix) + wanted))
             buffer[: len(prefix) + len(held)] = prefix + held
-            self.handle.seek(offset + len(held))
-            count = self.handle.readinto(buffer[len(prefix) + len(held) :])
+            count = read_into(self.handle, buffer[len(prefix) + len(held) :], offset + len(held))
         self._account(count, wanted - len(held))
         self._offset, self._window = offset, buffer[len(prefix) :]
         return buffer[: len(prefix) + size]
@@ -99,12 +106,8 @@ class Ranges:
         self._scatter(start, buffers)
 
     def _scatter(self, offset: int, buffers: list[memoryview]) -> None:
-        wanted = sum(map(len, buffers))
-        if hasattr(os, "preadv") and 0 < wanted < 1 << 30:
-            self._account(os.preadv(self.handle.fileno(), buffers, offset), wanted)
-        elif wanted:
-            self.handle.seek(offset)
-            self._account(sum(map(self.handle.readinto, buffers)), wanted)
+        if buffers:
+            self._account(self.handle.scatter(buffers, offset), sum(map(len, buffers)))
 
 
 @contextmanager

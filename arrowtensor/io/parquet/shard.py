@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, suppress
 from functools import cached_property, partial
 from typing import Any, TypeAlias
 
@@ -12,22 +12,36 @@ import pyarrow as pa
 
 from ...graph.source import Landing, Meter
 from ...memory.buffers import Array
-from ...memory.errors import BoundsError
+from ...memory.errors import BoundsError, ColumnError
+from ..listing import fetch_all
 from ..stored import StoredFile, naming
-from .chunk import BATCH_BYTES, BOOLEAN, DENSE_BATCH_BYTES, Chunk, Unsuited
+from .chunk import BATCH_BYTES, DENSE_BATCH_BYTES, Chunk, Unsuited
 from .dense import read_dense
 from .fallback import ShownFile, read_with_pyarrow, show_pages
-from .footer import Column, Footer
+from .footer import Footer, read_footer
 from .index import Index, build_index, unindexed
 from .irregular import read_irregular
 from .pages import HUGE_PAGE_BYTES
 from .ranges import REMOTE_AHEAD, open_ranges
+from .schema import BOOLEAN, Column, Path
+from .small import Group, small_group
 from .statistics import chunk_bounds, decoded_bytes
 
-Path = tuple[str, ...]
 Batch: TypeAlias = pa.Array | Array
 
 _WIDE_LEAVES = 200  # opening pyarrow's reader takes time for every column of the file
+
+
+def open_shards(files: Sequence[StoredFile]) -> list[ParquetShard]:
+    """Read the files' footers. Neighbours with one schema share the work on it."""
+    stored = fetch_all(read_footer, files, any(file.is_remote for file in files))
+    shards, like = [], None
+    for file, data in zip(files, stored, strict=True):
+        footer = Footer(file, data, like)
+        if like is None or like.schema is not footer.schema:
+            like = footer
+        shards.append(ParquetShard(footer))
+    return shards
 
 
 class ParquetShard:
@@ -36,9 +50,9 @@ class ParquetShard:
     A `column` is a tuple of names: a top-level column, or a path into structs.
     """
 
-    def __init__(self, file: StoredFile) -> None:
-        self.__setstate__(file)
-        self._footer = Footer(file)
+    def __init__(self, footer: Footer) -> None:
+        self.__setstate__(footer.file)
+        self._footer = footer
 
     def __getstate__(self) -> StoredFile:
         return self.file
@@ -49,12 +63,17 @@ class ParquetShard:
 
     @cached_property
     def _footer(self) -> Footer:
-        return Footer(self.file)
+        return Footer(self.file, read_footer(self.file))
 
     @property
     def schema(self) -> pa.Schema:
         """The Arrow schema. A stored extension type is its storage type, with tags on the field."""
-        return self._footer.schema
+        return self._footer.arrow_schema
+
+    @property
+    def fields(self) -> pa.Schema:
+        """The schema without the file's metadata. Files that are alike give the same object."""
+        return self._footer.schema.arrow
 
     @property
     def group_rows(self) -> list[int]:
@@ -83,6 +102,14 @@ class ParquetShard:
             with naming(self.file):
                 yield from self._reader(column, group).read(start, stop, meter, landing)
 
+    def small_group(self, path: Path, group: int, rows: int) -> Group | None:
+        """The group's chunks, if `rows` is all its rows and it is best read along with others."""
+        footer, column = self._footer, self._column(path)
+        if rows != footer.group_rows[group]:
+            return None
+        with naming(self.file):
+            return small_group(column, [Chunk(footer, leaf, group) for leaf in column.leaves])
+
     def cuts(self, column: Path, group: int) -> list[int] | None:
         """The rising rows inside the group at which a read can begin cheaply."""
         return self._reader(column, group).cuts()
@@ -101,10 +128,16 @@ class ParquetShard:
         """About the most memory that one reader of this column and group holds at once."""
         return self._reader(column, group).held_bytes()
 
+    def _column(self, path: Path) -> Column:
+        column = self._footer.schema.columns.get(path)
+        if column is None:
+            raise ColumnError(f"{self.file.path}: there is no column {'.'.join(path)!r}")
+        return column
+
     def _reader(self, path: Path, group: int) -> _GroupReader:
         if (path, group) not in self._readers:
             with naming(self.file):
-                reader = _GroupReader(self.file, self._footer, self._footer.column(path), group)
+                reader = _GroupReader(self._footer, self._column(path), group)
             self._readers.setdefault((path, group), reader)
         return self._readers[path, group]
 
@@ -112,15 +145,15 @@ class ParquetShard:
 class _GroupReader:
     """Chooses how to read one column of one row group, and keeps what reads have learnt."""
 
-    def __init__(self, file: StoredFile, footer: Footer, column: Column, group: int) -> None:
-        self._file, self._footer, self._column, self._group = file, footer, column, group
+    def __init__(self, footer: Footer, column: Column, group: int) -> None:
+        self._file, self._footer, self._column, self._group = footer.file, footer, column, group
         self._rows = footer.group_rows[group]
-        self.chunks = [Chunk(file, footer, leaf, group, column.type) for leaf in column.leaves]
+        self.chunks = [Chunk(footer, leaf, group) for leaf in column.leaves]
         self._index: Index | None = None
         self._lock = threading.Lock()
         is_simple = len(self.chunks) == 1 and self.chunks[0].is_simple
         self._scans_pages = is_simple and _repays_scan(self.chunks[0])
-        self._reads_levels = is_simple and _needs_level_reader(self.chunks[0])
+        self._reads_levels = is_simple and self.chunks[0].needs_level_reader
 
     @cached_property
     def decoded_bytes(self) -> int:
@@ -159,7 +192,7 @@ class _GroupReader:
     def read(self, start: int, stop: int, meter: Meter, landing: Landing | None) -> Iterator[Batch]:
         """Each reader takes over at the row where the one before it gave up."""
         scans: list[Any] = [partial(read_dense, landing=landing)] if self._scans_pages else []
-        if self._reads_levels or (self._scans_pages and self.chunks[0].depth):
+        if self._reads_levels or (self._scans_pages and self.chunks[0].leaf.depth):
             scans.append(read_irregular)
         for scan in scans:
             index = self._index_for(start, stop, meter)
@@ -180,20 +213,22 @@ class _GroupReader:
     def _read_with_pyarrow(self, start: int, stop: int, meter: Meter) -> Iterator[pa.Array]:
         file, row_bytes = self._file, self.decoded_bytes / self._rows
         index = self._index_for(start, stop, meter) if len(self.chunks) == 1 else None
-        with open_ranges(file, meter, 0) as ranges:
+        with open_ranges(file, meter, 0) as ranges, ExitStack() as stack:
             source: Any
+            rows = range(start, stop)
             is_direct = stop - start == self._rows and not file.is_remote
             if is_direct:  # pyarrow then reads with no call into Python, and so without the GIL
-                source, rows = ranges.handle, range(start, stop)
+                source = stack.enter_context(pa.OSFile(file.path))
                 meter.bytes_read += sum(chunk.end - chunk.start for chunk in self.chunks)
             elif index is None:
-                source, rows = ShownFile(ranges, 0, [(0, file.size)]), range(start, stop)
+                source = ShownFile(ranges, 0, [(0, file.size)])
             else:
                 first, last = index.span(start, stop, whole_rows=True)
                 source = show_pages(self.chunks[0], index, ranges, first, last)
                 rows = range(start - first.row, stop - first.row)
+            buffer_size = REMOTE_AHEAD if file.is_remote else BATCH_BYTES
             for batch in read_with_pyarrow(
-                self._footer, source, self._column, self._group, rows, row_bytes, file.is_remote
+                self._footer, source, self._column, self._group, rows, row_bytes, buffer_size
             ):
                 if is_direct:
                     file.check()
@@ -202,15 +237,12 @@ class _GroupReader:
 
 def _repays_scan(chunk: Chunk) -> bool:
     """Lists of numbers do. pyarrow is as quick on flat columns of codes, nulls or bits."""
-    if chunk.dtypes is None or chunk.depth:
-        return chunk.dtypes is not None
-    is_mostly_plain = chunk.physical != BOOLEAN and chunk.size >= chunk.entries * chunk.width
+    if chunk.leaf.dtypes is None or chunk.leaf.depth:
+        return chunk.leaf.dtypes is not None
+    is_mostly_plain = (
+        chunk.leaf.physical != BOOLEAN and chunk.size >= chunk.entries * chunk.leaf.width
+    )
     has_dictionary = chunk.start < chunk.data_start
-    return is_mostly_plain and (not has_dictionary or len(chunk.footer.leaves) > _WIDE_LEAVES)
-
-
-def _needs_level_reader(chunk: Chunk) -> bool:
-    """pyarrow fails on DuckDB's NULL arrays and, up to version 25, on null fixed-size lists."""
-    if not chunk.depth or chunk.statistics.get(3) == 0:
-        return False
-    return chunk.footer.is_from_duckdb or (chunk.dtypes is not None and any(chunk.lengths))
+    return is_mostly_plain and (
+        not has_dictionary or len(chunk.footer.schema.tree.nodes) > _WIDE_LEAVES
+    )

@@ -7,29 +7,29 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ...graph.source import Meter
 from ...memory.buffers import Array
-from .chunk import BOOLEAN, BYTE_ARRAY, INT32, INT64, Chunk
-from .pages import DICTIONARY, walk
-from .ranges import open_ranges
-from .thrift import member
+from .chunk import Chunk
+from .headers import DICTIONARY
+from .schema import BOOLEAN, BYTE_ARRAY, INT32, INT64
+from .thrift import Bytes, member, read_struct
 
 _TEXT = (pa.string(), pa.large_string(), pa.string_view())
 _BYTES = (pa.binary(), pa.large_binary(), pa.binary_view())
 _CONVERTED_UNITS = {9: "ms", 10: "us"}
+_DICTIONARY_HEADER_BYTES = 64
 _LOGICAL_UNITS = {1: "ms", 2: "us", 3: "ns"}
 
 
 def chunk_bounds(chunk: Chunk) -> pa.Array | None:
     """[min, max] of a flat chunk without nulls, or None where the statistics prove nothing."""
-    type_ = chunk.value_type
+    type_ = chunk.leaf.value_type
     if pa.types.is_dictionary(type_):
         type_ = type_.value_type
-    if chunk.depth or pa.types.is_nested(type_):
+    if chunk.leaf.depth or pa.types.is_nested(type_):
         return None
     if chunk.leaf.max_definition and member(chunk.statistics, 3, int, 1) != 0:
         return None
-    is_signed = chunk.physical < BYTE_ARRAY and not pa.types.is_unsigned_integer(type_)
+    is_signed = chunk.leaf.physical < BYTE_ARRAY and not pa.types.is_unsigned_integer(type_)
     if chunk.footer.declares_sort_orders and {5, 6} <= chunk.statistics.keys():
         fields = 6, 5
     elif is_signed and {1, 2} <= chunk.statistics.keys():
@@ -37,16 +37,18 @@ def chunk_bounds(chunk: Chunk) -> pa.Array | None:
     else:
         return None
     low, high = (member(chunk.statistics, number, bytes) for number in fields)
-    if (type_ in _TEXT or type_ in _BYTES) and chunk.physical == BYTE_ARRAY:
+    if (type_ in _TEXT or type_ in _BYTES) and chunk.leaf.physical == BYTE_ARRAY:
         return _byte_bounds(low, high, type_)
-    if not len(low) == len(high) == chunk.width:
+    if not len(low) == len(high) == chunk.leaf.width:
         return None
-    if chunk.dtypes is not None:
-        return _number_bounds(chunk, np.frombuffer(low + high, chunk.dtypes[0]), chunk.dtypes[1])
-    is_date = pa.types.is_date32(type_) and chunk.physical == INT32
-    is_timestamp = pa.types.is_timestamp(type_) and chunk.physical == INT64
+    if chunk.leaf.dtypes is not None:
+        return _number_bounds(
+            chunk, np.frombuffer(low + high, chunk.leaf.dtypes[0]), chunk.leaf.dtypes[1]
+        )
+    is_date = pa.types.is_date32(type_) and chunk.leaf.physical == INT32
+    is_timestamp = pa.types.is_timestamp(type_) and chunk.leaf.physical == INT64
     if is_date or (is_timestamp and _stored_unit(chunk.leaf.element) == type_.unit):
-        return _ordered(np.frombuffer(low + high, f"<i{chunk.width}"), type_)
+        return _ordered(np.frombuffer(low + high, f"<i{chunk.leaf.width}"), type_)
     return None
 
 
@@ -62,7 +64,7 @@ def _number_bounds(chunk: Chunk, pair: Array, dtype: np.dtype[Any]) -> pa.Array 
         # Writers need not tell the two zeros apart.
         pair = np.where(pair == 0, np.array([-0.0, 0.0], dtype), pair)
     narrow = pair.astype(dtype)
-    return _ordered(narrow, chunk.value_type) if np.array_equal(narrow, pair) else None
+    return _ordered(narrow, chunk.leaf.value_type) if np.array_equal(narrow, pair) else None
 
 
 def _byte_bounds(low: bytes, high: bytes, type_: pa.DataType) -> pa.Array | None:
@@ -89,22 +91,28 @@ def _stored_unit(element: dict[int, Any]) -> str | None:
     return None
 
 
-def decoded_bytes(chunk: Chunk) -> int:
-    """About how much memory the chunk's values take once they are read."""
-    if chunk.dtypes is not None:
-        return chunk.entries * chunk.dtypes[1].itemsize
-    if chunk.physical != BYTE_ARRAY:
-        return chunk.entries * (1 if chunk.physical == BOOLEAN else chunk.width)
-    return max(chunk.size, chunk.entries * _dictionary_value_bytes(chunk)) + 4 * chunk.entries
+def decoded_bytes(chunk: Chunk, stored: Bytes | None = None) -> int:
+    """About how much memory the chunk's values take once read. `stored` spares reading bytes."""
+    if chunk.leaf.dtypes is not None:
+        return chunk.entries * chunk.leaf.dtypes[1].itemsize
+    if chunk.leaf.physical != BYTE_ARRAY:
+        return chunk.entries * (1 if chunk.leaf.physical == BOOLEAN else chunk.leaf.width)
+    value_bytes = _dictionary_value_bytes(chunk, stored)
+    return max(chunk.size, chunk.entries * value_bytes) + 4 * chunk.entries
 
 
-def _dictionary_value_bytes(chunk: Chunk) -> int:
+def _dictionary_value_bytes(chunk: Chunk, stored: Bytes | None) -> int:
     """The usual length of the values in the dictionary, which the chunk's size counts only once."""
-    if chunk.file.is_remote and 5 in chunk.statistics:
-        # Spare a request. Writers leave statistics out where values are long.
-        return len(member(chunk.statistics, 5, bytes))
-    with open_ranges(chunk.file, Meter(), min(chunk.end, chunk.start + 64)) as ranges:
-        for page in walk(chunk, ranges, chunk.start, min(chunk.end, chunk.start + 1)):
-            if page.kind == DICTIONARY and page.entries:
-                return page.size // page.entries
-    return 0
+    if not chunk.entries:
+        return 0
+    if stored is None:
+        if chunk.file.is_remote and 5 in chunk.statistics:
+            # Spare a request. Writers leave statistics out where values are long.
+            return len(member(chunk.statistics, 5, bytes))
+        with chunk.file.open() as handle:
+            stored = handle.read_at(_DICTIONARY_HEADER_BYTES, chunk.start)
+    header, at = read_struct(stored, last_field=1)
+    if header.get(1) != DICTIONARY:
+        return 0
+    header = read_struct(stored, at, after_field=1)[0]
+    return member(header, 2, int) // max(member(member(header, 7, dict), 1, int), 1)

@@ -15,7 +15,29 @@ class EncodedStruct(bytes):
     """A struct that is already encoded."""
 
 
-_KINDS = {Int32: I32, int: I64, bytes: BINARY, list: LIST, dict: STRUCT, EncodedStruct: STRUCT}
+class EncodedList(bytes):
+    """A list that is already encoded."""
+
+
+_KINDS = {Int32: I32, int: I64, bytes: BINARY, list: LIST, dict: STRUCT}
+_KINDS |= {EncodedStruct: STRUCT, EncodedList: LIST}
+_BLANK = b"\xff" * 11  # longer than any number
+
+
+class Template:
+    """A struct that is encoded often. A type in place of a value leaves a blank for one."""
+
+    def __init__(self, fields: Struct) -> None:
+        self._format = encode_struct(fields).replace(b"%", b"%%").replace(_BLANK, b"%b")
+
+    def fill(self, *values: Any) -> EncodedStruct:
+        """The struct with these values in its blanks, in the order of their fields."""
+        return EncodedStruct(self._format % tuple(map(_value, values)))
+
+
+def list_of_structs(count: int, encoded: bytes) -> EncodedList:
+    """A list of `count` structs that are encoded end to end."""
+    return EncodedList(_list_head(STRUCT, count) + encoded)
 
 
 def encode_struct(fields: Struct) -> EncodedStruct:
@@ -28,7 +50,8 @@ def encode_fields(fields: Struct, previous: int = 0) -> bytes:
     out = []
     for number, value in sorted(fields.items()):
         is_bool = type(value) is bool
-        kind = (TRUE if value else FALSE) if is_bool else _KINDS[type(value)]
+        type_ = value if isinstance(value, type) else type(value)
+        kind = (TRUE if value else FALSE) if is_bool else _KINDS[type_]
         if number - previous <= 15:
             out.append(bytes([(number - previous) << 4 | kind]))
         else:
@@ -42,12 +65,17 @@ def encode_fields(fields: Struct, previous: int = 0) -> bytes:
 def _value(value: Any) -> bytes:
     if isinstance(value, int):
         return varint((value << 1) ^ (value >> 63))
-    if isinstance(value, EncodedStruct):
+    if isinstance(value, (EncodedStruct, EncodedList)):
         return value
     if isinstance(value, bytes):
         return varint(len(value)) + value
     if isinstance(value, dict):
         return encode_struct(value)
-    kind, count = _KINDS[type(value[0])] if value else STRUCT, len(value)
-    head = bytes([count << 4 | kind]) if count < 15 else bytes([0xF0 | kind]) + varint(count)
-    return head + b"".join(map(_value, value))
+    if isinstance(value, type):
+        return _BLANK
+    kind = _KINDS[type(value[0])] if value else STRUCT
+    return _list_head(kind, len(value)) + b"".join(map(_value, value))
+
+
+def _list_head(kind: int, count: int) -> bytes:
+    return bytes([count << 4 | kind]) if count < 15 else bytes([0xF0 | kind]) + varint(count)

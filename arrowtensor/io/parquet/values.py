@@ -11,10 +11,12 @@ import pyarrow as pa
 
 from ...memory.buffers import Array, allocate
 from ..stored import Damaged
-from .chunk import BOOLEAN, INT32, Chunk
+from .chunk import Chunk
 from .decode import BATCH_VALUES, decode, value_bytes
-from .pages import BYTE_STREAM_SPLIT, DICTIONARY, DICTIONARY_CODED, PLAIN, Body, Page, walk
+from .headers import BYTE_STREAM_SPLIT, DICTIONARY, DICTIONARY_CODED, PLAIN, Page, walk
+from .pages import Body
 from .ranges import Ranges
+from .schema import BOOLEAN, INT32
 from .thrift import Bytes
 
 # Numbers travel as ndarrays of their stored bytes, and everything else as Arrow arrays.
@@ -27,11 +29,12 @@ class Values:
     def __init__(self, chunk: Chunk, ranges: Ranges) -> None:
         self._chunk, self._ranges = chunk, ranges
         self._dictionary: tuple[Bytes, int] | None = None
-        self.unit = chunk.width if chunk.dtypes else 1  # the length of one value in a piece
+        self.unit = (
+            chunk.leaf.width if chunk.leaf.dtypes else 1
+        )  # the length of one value in a piece
         # pyarrow looks float16 up far more slowly than int32, so that dictionary is widened.
         self._is_half = self.unit == 2
-        element = chunk.leaf.element
-        self._element = {1: chunk.physical, 2: chunk.width} if chunk.dtypes else element
+        self._element = chunk.leaf.value_element
 
     def bodies(self, offset: int, until: int) -> Iterator[Body]:
         """The data pages that begin from `offset` to `until`."""
@@ -44,8 +47,8 @@ class Values:
     def is_unpacked(self, page: Page) -> bool:
         """Whether each of the page's values is a number that takes `unit` bytes."""
         return (
-            self._chunk.dtypes is not None
-            and self._chunk.physical != BOOLEAN
+            self._chunk.leaf.dtypes is not None
+            and self._chunk.leaf.physical != BOOLEAN
             and page.encoding in (PLAIN, BYTE_STREAM_SPLIT)
         )
 
@@ -78,7 +81,7 @@ class Values:
         for batch in decode(element, page.encoding, [data], count, dictionary):
             low, high = max(0, start - done), stop - done
             if low < len(batch):
-                piece = value_bytes(batch) if self._chunk.dtypes else batch
+                piece = value_bytes(batch) if self._chunk.leaf.dtypes else batch
                 if element is not self._element:
                     piece = piece.view("<i4").astype("<u2").view(np.uint8)
                 yield piece[low * unit : high * unit]
@@ -151,9 +154,9 @@ def join_numbers(pieces: Sequence[Array], stored: np.dtype[Any], dtype: np.dtype
 
 def join_arrow(chunk: Chunk, pieces: Sequence[Piece]) -> pa.Array:
     """One Arrow array of the chunk's value type."""
-    type_ = chunk.value_type
-    if chunk.dtypes is None:
+    type_ = chunk.leaf.value_type
+    if chunk.leaf.dtypes is None:
         return pa.concat_arrays(pieces).cast(type_) if pieces else pa.nulls(0, type_)
-    numbers = join_numbers(pieces, *chunk.dtypes)
-    data = np.packbits(numbers, bitorder="little") if chunk.physical == BOOLEAN else numbers
+    numbers = join_numbers(pieces, *chunk.leaf.dtypes)
+    data = np.packbits(numbers, bitorder="little") if chunk.leaf.physical == BOOLEAN else numbers
     return pa.Array.from_buffers(type_, len(numbers), [None, pa.py_buffer(data)])

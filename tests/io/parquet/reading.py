@@ -6,13 +6,13 @@ import numpy as np
 import pyarrow as pa
 
 from arrowtensor.graph.source import Meter
-from arrowtensor.io.parquet.shard import ParquetShard
+from arrowtensor.io.parquet.shard import open_shards
 from arrowtensor.io.stored import StoredFile
 
 
 def open_shard(path, filesystem=None):
     status = os.stat(path)
-    return ParquetShard(StoredFile(filesystem, str(path), status.st_size, status.st_mtime_ns))
+    return open_shards([StoredFile(filesystem, str(path), status.st_size, status.st_mtime_ns)])[0]
 
 
 def nested(values, type_=None):
