@@ -72,11 +72,11 @@ class _Tape:
         self.outputs: list[Node] = []
         # A node or a Job, the stand-ins that it reads, and the stand-in for each of its results.
         self.steps: list[tuple[Node | Job, set[Node], dict[Node, Node]]] = []
-        self.last_use: dict[Node, Any] = {}
+        self.last_use: dict[Node, int | None] = {}  # by place, since a step can occur twice
 
     def play(self, arrays: Sequence[Block], engine: Engine) -> list[Block]:
         values = dict(zip(self.inputs, arrays, strict=True))
-        for step, reads, makes in self.steps:
+        for place, (step, reads, makes) in enumerate(self.steps):
             if isinstance(step, Job):
                 made = engine.complete(step.on(values))
                 values.update((name, made.pop(node)) for node, name in makes.items())
@@ -85,7 +85,7 @@ class _Tape:
                     step, [values[x] if x in reads else x.value for x in step.inputs]
                 )
             for each in reads:
-                if self.last_use[each] is step:
+                if self.last_use[each] == place:
                     del values[each]
         return [values[output] for output in self.outputs]
 
@@ -137,7 +137,7 @@ class _Recorder:
             self._has_sized_by_data |= not all(is_known(spec.shape) for spec in specs)
             self._is_repeatable &= all(spec.dtype.kind in "biufcM" for spec in specs)
         self._tape.steps.append((step, reads, {x: self._names[y] for x, y in results.items()}))
-        self._tape.last_use.update(dict.fromkeys(reads, step))
+        self._tape.last_use.update(dict.fromkeys(reads, len(self._tape.steps) - 1))
 
     def tape_for(self, results: list[Node]) -> Any:
         if not self._is_repeatable or not all(each in self._names for each in results):

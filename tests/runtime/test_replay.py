@@ -77,6 +77,16 @@ def test_a_tape_keeps_no_array_alive(name, wrap):
     assert not any(reference() is not None for reference in references)
 
 
+def test_a_step_that_several_segments_of_a_deep_plan_compute():
+    def deep(xp, x, w):
+        for _ in range(45):
+            x = x - x.mean(axis=0) + xp.exp(w[0])
+        return x
+
+    for x, w in (inputs() for _ in range(3)):
+        assert_allclose(collected(deep)(x, w).to_numpy(), deep(np, x, w))
+
+
 def test_numbers_that_python_equates_stay_apart():
     x = at.asarray(np.arange(1, 40, dtype=np.int8)).lazy()
     for number in (1, 1, 1, 1.0, True, 0.0, 0.0, 0.0, -0.0):
