@@ -22,6 +22,7 @@ Partition = tuple[Range, ...]
 _LIVE_BLOCKS = 6  # all that a block's steps hold at once is at most this many blocks
 _PARTITION_BLOCKS = 4
 _LEAST_PARTITIONS, _MOST_PARTITIONS = 8, 1 << 16
+_ENOUGH_ZONES = 6
 _LEAST_BLOCK_BYTES = 1 << 21
 _ROWS_PER_STATE = 8  # a partition's rows take this many times the bytes of a large Fold state
 
@@ -75,11 +76,10 @@ def lay_out(plan: Pass, nodes: list[Node], options: Options) -> Layout:
     zoned = [number for number, source in enumerate(sources) if source.zones() is not None]
     lead = max(zoned, key=lambda number: sources[number].row_bytes, default=None)
     kept, _ = needed_zones(plan, nodes, options)
-    pieces = [
-        piece
-        for zone in kept
-        for piece in _split(zone, None if lead is None else sources[lead], partition_rows)
-    ]
+    # Finding where to cut a row group takes time, which is lost if there are enough of them.
+    uncut_rows = _PARTITION_BLOCKS * block_rows if len(kept) >= _ENOUGH_ZONES else 0
+    lead_source = None if lead is None else sources[lead]
+    pieces = [p for zone in kept for p in _split(zone, lead_source, partition_rows, uncut_rows)]
     if len(pieces) == 1 and kinds and pieces[0][1] - pieces[0][0] > 4 * partition_rows:
         # It can only be read from its start, but its rows can still be computed on every core.
         pieces, lead = list(_split(pieces[0], None, partition_rows)), None
@@ -121,10 +121,10 @@ def _live_row_bytes(plan: Pass, nodes: list[Node]) -> float:
     return peak
 
 
-def _split(zone: Range, lead: Source | None, rows: int) -> Iterator[Range]:
+def _split(zone: Range, lead: Source | None, rows: int, uncut: int = 0) -> Iterator[Range]:
     """A zone in pieces of about `rows` rows, cut where the lead Source can begin a read."""
     start, stop = zone
-    if stop - start < 2 * rows:
+    if stop - start < max(2 * rows, uncut):
         yield zone
         return
     cuts = None if lead is None else lead.cuts(start, stop)

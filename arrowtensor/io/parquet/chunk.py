@@ -16,6 +16,11 @@ DENSE_BATCH_BYTES = 1 << 22  # as large as a block, so that a step takes several
 _CODECS = {0: "none", 1: "snappy", 2: "gzip", 4: "brotli", 6: "zstd", 7: "lz4_raw"}
 
 
+def rows_per_batch(rows: int, row_bytes: float) -> int:
+    """The length that cuts these rows into even batches of about `DENSE_BATCH_BYTES`."""
+    return -(-rows // max(round(rows * row_bytes / DENSE_BATCH_BYTES), 1))
+
+
 class Unsuited(Exception):
     """The rows that come next are valid, but need a more general reader."""
 

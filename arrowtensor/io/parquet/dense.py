@@ -9,7 +9,7 @@ import numpy as np
 from ...graph.source import Landing
 from ...memory.buffers import Array, allocate
 from . import levels
-from .chunk import DENSE_BATCH_BYTES, Chunk, Unsuited
+from .chunk import Chunk, Unsuited, rows_per_batch
 from .headers import PLAIN
 from .index import Entry
 from .pages import Body
@@ -46,8 +46,7 @@ class _DenseScan:
         self._ranges.checks_reads = file.is_remote
         row_bytes = self._row_entries * self._chunk.leaf.width
         queue = Queue(self._pieces(start * self._row_entries, stop * self._row_entries))
-        batches = max(round((stop - start) * row_bytes / DENSE_BATCH_BYTES), 1)
-        step = -(-(stop - start) // batches)
+        step = rows_per_batch(stop - start, row_bytes)
         for first in range(start, stop, step):
             rows = min(step, stop - first)
             pieces = queue.take(rows * row_bytes)

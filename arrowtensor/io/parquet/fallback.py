@@ -13,10 +13,10 @@ import numpy as np
 import pyarrow as pa
 
 from ..stored import Damaged
-from .chunk import BATCH_BYTES, Chunk
+from .chunk import BATCH_BYTES, Chunk, rows_per_batch
 from .footer import Footer, open_reader, reader_options
 from .index import Entry, Index
-from .ranges import Ranges
+from .ranges import REMOTE_AHEAD, Ranges
 from .schema import Column
 
 
@@ -67,13 +67,13 @@ def read_with_pyarrow(
     group: int,
     rows: range,
     row_bytes: float,
-    buffer_size: int,
 ) -> Iterator[pa.Array]:
-    """`rows`, counted from the first one that `source` shows. Unbuffered, it is read at once."""
+    """`rows`, counted from the first one that `source` shows."""
     file = pa.PythonFile(source, "r") if isinstance(source, ShownFile) else source
+    buffer_size = REMOTE_AHEAD if footer.file.is_remote else BATCH_BYTES
     options = reader_options(footer.schema.hides_extensions)
     reader = open_reader(file, metadata=footer.metadata, buffer_size=buffer_size, **options)
-    batch_rows = min(rows.stop, max(1, int(2 * BATCH_BYTES / max(row_bytes, 1))))
+    batch_rows = rows_per_batch(rows.stop, row_bytes)
     done = 0
     for batch in reader.iter_batches(batch_rows, [group], list(column.numbers), use_threads=False):
         if done + batch.num_rows > rows.start:

@@ -226,9 +226,8 @@ class _GroupReader:
                 first, last = index.span(start, stop, whole_rows=True)
                 source = show_pages(self.chunks[0], index, ranges, first, last)
                 rows = range(start - first.row, stop - first.row)
-            buffer_size = REMOTE_AHEAD if file.is_remote else BATCH_BYTES
             for batch in read_with_pyarrow(
-                self._footer, source, self._column, self._group, rows, row_bytes, buffer_size
+                self._footer, source, self._column, self._group, rows, row_bytes
             ):
                 if is_direct:
                     file.check()

@@ -265,10 +265,10 @@ def test_struct_paths_read_their_own_leaves(tmp_path):
 
 
 def test_size_of_repeated_long_values_counts_each_one(tmp_path):
-    pq.write_table(pa.table({"x": [b"a" * 10_000, b"b" * 10_000] * 300}), tmp_path / "x.parquet")
+    pq.write_table(pa.table({"x": [b"a" * 10_000, b"b" * 10_000] * 1000}), tmp_path / "x.parquet")
     shard = open_shard(tmp_path / "x.parquet")
-    assert shard.column_bytes(("x",), 0) == pytest.approx(6e6, rel=0.01)
-    assert max(batch.nbytes for batch in read_batches(shard)) < 2 << 20
+    assert shard.column_bytes(("x",), 0) == pytest.approx(2e7, rel=0.01)
+    assert max(batch.nbytes for batch in read_batches(shard)) < 1.5 * DENSE_BATCH_BYTES
 
 
 def test_pickles_small_and_reads_from_threads(tmp_path):
