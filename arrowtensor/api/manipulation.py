@@ -81,7 +81,7 @@ def expand_dims(x: TensorLike, /, axis: int | tuple[int, ...] = 0) -> Tensor:
     x, given = operand(x), shapes.as_ints("expand_dims", "axis", axis)
     rank = len(shapes.as_shape("expand_dims", (1,) * (x.ndim + len(given))))
     axes = shapes.as_axes("expand_dims", given, rank)
-    return x[tuple(None if each in axes else slice(None) for each in range(rank))]
+    return x[*(None if each in axes else slice(None) for each in range(rank)), ...]
 
 
 @public
@@ -95,7 +95,7 @@ def flip(x: TensorLike, /, *, axis: Axis = None) -> Tensor:
     """A view with the elements in reverse order along `axis`, or along every axis."""
     x = operand(x)
     axes = shapes.as_axes("flip", axis, x.ndim)
-    return x[tuple(slice(None, None, -1 if each in axes else None) for each in range(x.ndim))]
+    return x[*(slice(None, None, -1 if each in axes else None) for each in range(x.ndim)), ...]
 
 
 @public
@@ -255,4 +255,4 @@ def unstack(x: TensorLike, /, *, axis: int = 0, num: int | None = None) -> tuple
     if num < 0 or length not in (None, num):
         raise ShapeError(f"unstack: got num={num}, but axis {axis} has the length {length}")
     x = structure.with_shape(x, tuple(num if i == axis else None for i in range(x.ndim)), "unstack")
-    return tuple(x[(slice(None),) * axis + (place,)] for place in range(num))
+    return tuple(x[(slice(None),) * axis + (place, ...)] for place in range(num))

@@ -30,19 +30,29 @@ def basic_key(key: Any) -> Key | None:
     return entries if ... in entries else (*entries, ...)
 
 
+def _has_ellipsis(key: Any) -> bool:
+    return key is ... or (type(key) is tuple and type(...) in map(type, key))
+
+
 def get(x: Tensor, key: Any) -> Tensor:
-    """`x[key]`."""
+    """`x[key]`. A single element is a copy, as NumPy's scalars are, unless the key has `...`."""
     basic = basic_key(key)
     if basic and x._array is not None and not _is_recording():
         try:
-            return dispatch.view_of(x, x._array[basic])
+            block = x._array[basic]
         except (IndexError, TypeError, ValueError):
             pass  # the long way words the error
+        else:
+            if block.ndim or _has_ellipsis(key):
+                return dispatch.view_of(x, block)
+            return dispatch.from_block(block.copy(), x._dtype)
     elif (picked := shortcuts.pick(x, key)) is not None:
         return picked
     x._check_open()
     parsed = parse(x, key if type(key) is tuple else (key,))
     result = _get(x, parsed)
+    if not result.ndim and not _has_ellipsis(key):
+        return result.copy()
     if result._node is not None and not any(type(entry) is Tensor for entry in parsed):
         writes.mark_view(result, x, key)
     return result

@@ -70,7 +70,7 @@ def squeeze(x: Tensor, axis: Any) -> Tensor:
     ones = [number for number, length in enumerate(x.shape) if length == 1]
     axes = shapes.as_axes("squeeze", ones if axis is None else axis, x.ndim)
     x = with_shape(x, tuple(1 if number in axes else None for number in range(x.ndim)), "squeeze")
-    return x[tuple(0 if number in axes else slice(None) for number in range(x.ndim))]
+    return x[*(0 if number in axes else slice(None) for number in range(x.ndim)), ...]
 
 
 def as_pattern(function: str, shape: Any) -> Pattern:

@@ -30,7 +30,7 @@ def test_push_and_pop_copy_nothing():
     x = at.arange(4)
     items = at.TensorList(x.dtype).push_back(x)
     assert items.pop_back()[1].buffer.address == x.buffer.address
-    assert address(at.TensorList.from_tensor(x)[2]) == address(x[2])
+    assert address(at.TensorList.from_tensor(x)[2]) == address(x[2, ...])
     x[0] = 9
     assert values(items) == [[0, 1, 2, 3]]
 

@@ -107,7 +107,7 @@ def test_writes():
         x += 1
 
     def clear(x):
-        x[0][...] = 0
+        x[:1][...] = 0
 
     @at.compile
     def bumped(x):

@@ -195,3 +195,29 @@ def test_threads_write_and_record_their_own_tensors():
     with ThreadPoolExecutor(4) as pool:
         for start, found in enumerate(pool.map(work, range(4))):
             assert found == [(start + n, f"{start + n - 1}") for n in range(1, 100, 9)]
+
+
+@pytest.mark.parametrize("values", [[1, 2, 3], ["a", "b", "c"]])
+@pytest.mark.parametrize("index", [int, np.int64, at.asarray])
+def test_two_elements_swap(tensor, values, index):
+    x, i, j = tensor(values), index(0), index(2)
+    x[i], x[j] = x[j], x[i]
+    assert x.tolist() == values[::-1]
+
+
+def test_a_total_that_starts_from_an_element_leaves_it(tensor):
+    x = tensor([[1, 2], [3, 4]])
+    total = x[0, 0]
+    total += x[1, 1]
+    x[1, 0] += 1
+    assert (total.item(), x.tolist()) == (5, [[1, 2], [4, 4]])
+
+
+@pytest.mark.parametrize(
+    "view",
+    [lambda x: x[0, ...], at.squeeze, lambda x: at.unstack(x)[0], lambda x: at.flip(x[0, ...])],
+)
+def test_views_of_one_element_write_through(view):
+    x = at.zeros(1)
+    view(x)[...] = 7
+    assert x.tolist() == [7]
