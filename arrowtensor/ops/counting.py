@@ -10,10 +10,7 @@ from .rows import INT64
 
 
 def _count(x: Array, axes: Axes) -> Array:
-    mask = x if x.dtype.kind == "b" else x != 0
-    if len(axes) == x.ndim:
-        return np.full((1,) * x.ndim, np.count_nonzero(mask), INT64)
-    return reduce(np.add, mask, axes, INT64)
+    return reduce(np.add, x if x.dtype.kind == "b" else np.asarray(x != 0), axes, INT64)
 
 
 COUNT_NONZERO = reduction("count_nonzero", lambda given: INT64, _count, np.add, is_cheap=True)

@@ -24,6 +24,7 @@ from .laws import untranspose_along_axes
 
 Axes = tuple[int, ...]
 _FLOAT64, _COMPLEX128 = np.dtype(np.float64), np.dtype(np.complex128)
+_WIDEST = (_FLOAT64, np.dtype(np.int64), np.dtype(np.uint64))
 _WIDE_ROW = 512  # elements; NumPy's loops run along rows, and are slow on short ones
 _NARROW_ROW = 8
 _SLAB_SIZE, _LEAST_RUN_BYTES = 1 << 19, 1 << 13
@@ -72,6 +73,11 @@ def reduce(ufunc: np.ufunc, x: Array, axes: Axes, dtype: Any = None) -> Array:
     if as_matrix is None:
         return ufunc.reduce(x, axes, dtype, keepdims=True)
     matrix, axis = as_matrix
+    if ufunc is np.add and x.dtype.kind in "biu" and dtype is not None and dtype in _WIDEST:
+        if x.dtype.kind == "b" and len(axes) == x.ndim:
+            return np.full(_kept(x, axes), np.count_nonzero(x), dtype)
+        if matrix.shape[axis] << 8 * x.itemsize < 1 << 31:  # pixels add up twice as fast so
+            return reduce(ufunc, x, axes, np.int32).astype(dtype)
     width = matrix.shape[1]
     if axis == 0 and 1 < width <= _WIDE_ROW // 4:
         group = _WIDE_ROW // width

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,12 @@ from ..graph.kinds import Map, Scan
 from ..graph.node import Node, read
 from ..graph.op import Op
 from ..graph.shapes import UNKNOWN, Length, Spec, common_length, length_from, require, several
-from ..memory import dtypes
-from ..memory.buffers import Array, Block
+from ..memory import blocks, dtypes, threads
+from ..memory.buffers import PARALLEL_COPY_BYTES, Array, Block, allocate
 from ..memory.errors import BoundsError, ShapeError
 from .laws import moved_rows, permuted, split_other_axes, split_rows
 
+_FILTERED_ROWS = 1 << 18  # their numbers stay in cache
 INT64 = np.dtype(np.int64)
 
 
@@ -126,18 +128,36 @@ def _infer_filter(x: Any, mask: Any) -> Spec:
 
 
 def _filter(x: Block, mask: Array) -> Block:
+    if not isinstance(x, np.ndarray) or not x.flags.c_contiguous:
+        return x[mask]
+    if x.nbytes > 2 * PARALLEL_COPY_BYTES:
+        return _filter_on_threads(x, mask)
     # `x[mask]` branches on each row, which is quick only where nearly all of them are kept.
-    is_plain = isinstance(x, np.ndarray) and x.flags.c_contiguous
-    if is_plain and (x.ndim > 1 or np.count_nonzero(mask) < 0.97 * len(mask)):
+    if x.ndim > 1 or np.count_nonzero(mask) < 0.97 * len(mask):
         return x.take(np.flatnonzero(mask), axis=0)
     return x[mask]
+
+
+def _filter_on_threads(x: Array, mask: Array) -> Array:
+    """Counts tell each run of rows where it goes, so threads write straight to the result."""
+    step = max(min(PARALLEL_COPY_BYTES * len(x) // x.nbytes, _FILTERED_ROWS), 1)
+    runs = [slice(start, start + step) for start in range(0, len(x), step)]
+    starts = [0, *itertools.accumulate(np.count_nonzero(mask[run]) for run in runs)]
+    result = allocate((starts[-1], *x.shape[1:]), x.dtype)
+
+    def fill(number: int) -> None:
+        run, out = runs[number], result[starts[number] : starts[number + 1]]
+        x[run].take(np.flatnonzero(mask[run]), 0, out, "clip")
+
+    threads.parallel_map(fill, range(len(runs)))
+    return result
 
 
 FILTER_ROWS = Op(
     "filter",
     _infer_filter,
     _filter,
-    split_rows,
+    lambda node: Map((True, True), prefers_whole=blocks.is_fixed_width(node.dtype)),
     length_inputs=(1,),
     mask_input=1,
     filters_rows=True,

@@ -57,11 +57,10 @@ def needs_no_pass(node: Node, options: Options, *, is_result: bool = False) -> b
 def _loses_by_blocks(node: Node, is_result: bool) -> bool:
     if not all(has_compact_rows(each.value) for each in node.cut_inputs):
         return True  # blocks of a transpose are scattered through memory
-    if isinstance(node.kind, Streaming) and node.kind.prefers_whole:
-        return True
     if isinstance(node.kind, Scan):
         return is_result or node.op.is_parallel
-    if is_result and node.op.is_blas_call and isinstance(node.kind, Map) and len(node.shape) == 2:
-        # BLAS's own threads share out a product of floats.
-        return {each.dtype.char for each in node.inputs} in ({"f"}, {"d"})
-    return node.op.is_parallel and is_known(node.shape)
+    is_product = node.op.is_blas_call and isinstance(node.kind, Map) and len(node.shape) == 2
+    if is_result and is_product and {x.dtype.char for x in node.inputs} in ({"f"}, {"d"}):
+        return True  # BLAS's own threads share out a product of floats
+    prefers_whole = isinstance(node.kind, Streaming) and node.kind.prefers_whole
+    return (prefers_whole or node.op.is_parallel) and (is_result or is_known(node.shape))

@@ -21,6 +21,7 @@ from ..memory.buffers import Array, Block, allocate
 from ..planner.passes import Pass
 from .jit import Loop
 from .reading import Rows
+from .short_rows import lengthened
 
 if TYPE_CHECKING:
     from .job import Job
@@ -98,6 +99,8 @@ class Program:
             step.needs_out = node.op.takes_out and blocks.is_fixed_width(node.dtype)
             # A compiled loop is vectorized only if its output overlaps no input.
             step.may_overwrite = node.op.is_elementwise and loop is None
+            if step.needs_out and step.may_overwrite:
+                step.call = lengthened(node, call)
         return step
 
     def _whole_slot(self, node: Node) -> int:
