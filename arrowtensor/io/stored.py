@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -84,18 +85,19 @@ class naming:
             raise FileError(f"{path}: the file cannot be read: {error}") from error
 
 
+def _seek_and_read(descriptor: int, size: int, offset: int) -> bytes:
+    os.lseek(descriptor, offset, os.SEEK_SET)
+    return os.read(descriptor, size)
+
+
 class LocalFile:
     """A file to read at offsets. It takes fewer system calls than Python's or pyarrow's."""
 
     def __init__(self, path: str) -> None:
         self._descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
-
-    def read_at(self, size: int, offset: int) -> bytes:
-        """`size` bytes from `offset`, or fewer at the end of the file."""
-        if hasattr(os, "pread"):
-            return os.pread(self._descriptor, size, offset)
-        os.lseek(self._descriptor, offset, os.SEEK_SET)
-        return os.read(self._descriptor, size)
+        # `read_at(size, offset)` gives fewer bytes only at the end of the file.
+        pread = getattr(os, "pread", _seek_and_read)
+        self.read_at: Callable[[int, int], bytes] = functools.partial(pread, self._descriptor)
 
     def scatter(self, buffers: Sequence[memoryview], offset: int) -> int:
         """Fill the buffers in turn with the bytes from `offset` on. Gives how many there were."""

@@ -9,11 +9,11 @@ import numpy as np
 from ...graph.source import Landing
 from ...memory.buffers import Array, allocate
 from . import levels
-from .chunk import Chunk, Unsuited, rows_per_batch
-from .headers import PLAIN
+from .chunk import DENSE_BATCH_BYTES, Chunk, Unsuited, rows_per_batch
+from .headers import PLAIN, Page, count_copies
 from .index import Entry
 from .pages import Body
-from .ranges import LOCAL_AHEAD, Extent, Ranges
+from .ranges import Extent, Ranges
 from .values import Piece, Queue, Values
 
 
@@ -71,36 +71,60 @@ class _DenseScan:
 
     def _pieces(self, start: int, stop: int) -> Iterator[Piece]:
         """The bytes of values `start` to `stop`, counted as if every row before were uniform."""
-        chunk, first, last = self._chunk, self._first, self._last
-        position = first.row * self._row_entries - first.skip
+        position = self._first.row * self._row_entries - self._first.skip
         # A list may run on into the next page, so a page's last piece waits for the next proof.
-        may_run_on = None in chunk.leaf.lengths
         held: list[Piece] = []
-        for body in self._values.bodies(first.offset, last.offset):
-            count = body.page.entries
-            after = position + count
-            if body.page.end >= last.offset and after != last.row * self._row_entries:
-                raise Unsuited
-            proof = levels.prove_dense(chunk, body, position, self._strides)
-            if proof is None:
-                raise Unsuited
-            self._strides, at = proof
+        for body, at, copies in self._proved(position, stop):
+            after = position + (1 + copies) * body.page.entries
             low, high = max(start, position) - position, min(stop, after) - position
-            for piece in self._page_pieces(body, at, low, high) if low < high else ():
+            for piece in self._page_pieces(body, at, copies, low, high) if low < high else ():
                 yield from held
                 held = [piece]
-            if after > stop or not may_run_on:
+            if after > stop or self._chunk.leaf.is_fixed:
                 yield from held
                 held = []
             position = after
-        if position != last.row * self._row_entries:
-            raise Unsuited
         yield from held
 
-    def _page_pieces(self, body: Body, at: int, start: int, stop: int) -> Iterable[Piece]:
+    def _proved(self, position: int, stop: int) -> Iterator[tuple[Body, int, int]]:
+        """Each dense page, where its values begin, and how many copies of its layout follow it."""
+        last, total = self._last, self._last.row * self._row_entries
+        bodies = self._values.bodies(self._first.offset, last.offset)
+        while (body := next(bodies, None)) is not None:
+            proof = levels.prove_dense(self._chunk, body, position, self._strides)
+            if proof is None:
+                raise Unsuited
+            (self._strides, at), page = proof, body.page
+            copies = self._copies(body, at, stop - position)
+            position += (1 + copies) * page.entries
+            end = page.end + copies * (page.end - page.offset)
+            if end >= last.offset and position != total:
+                raise Unsuited
+            if copies:
+                bodies = self._values.bodies(end, last.offset)
+            yield body, at, copies
+        if position != total:
+            raise Unsuited
+
+    def _copies(self, body: Body, at: int, wanted: int) -> int:
+        """Writers cut uniform rows into pages that are alike, which one proof then covers."""
+        page = body.page
+        is_all_values = self._is_plain(page) and at + page.entries * self._values.unit == page.size
+        if not (is_all_values and body.is_as_stored) or page.entries % self._row_entries:
+            return 0
+        room = min(self._last.offset - page.end, 4 * DENSE_BATCH_BYTES) // (page.end - page.offset)
+        return count_copies(self._ranges, page, at, min(room, wanted // page.entries - 1))
+
+    def _is_plain(self, page: Page) -> bool:
+        return page.encoding == PLAIN and self._values.is_unpacked(page)
+
+    def _page_pieces(
+        self, body: Body, at: int, copies: int, start: int, stop: int
+    ) -> Iterable[Piece]:
         page, unit = body.page, self._values.unit
-        is_plain = page.encoding == PLAIN and self._values.is_unpacked(page)
-        is_whole = at + page.entries * unit <= page.size
-        if is_plain and is_whole and body.is_as_stored and page.size > LOCAL_AHEAD:
-            return [Extent(page.start + at + start * unit, page.start + at + stop * unit)]
+        if copies:
+            gap = page.start + at - page.offset
+            return [Extent(page.start + at, start * unit, stop * unit, page.entries * unit, gap)]
+        if self._is_plain(page) and at + page.entries * unit <= page.size:
+            return body.extents(at + start * unit, at + stop * unit)
         return self._values.pieces(body, at, page.entries, start, stop)

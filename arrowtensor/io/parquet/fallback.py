@@ -13,10 +13,10 @@ import numpy as np
 import pyarrow as pa
 
 from ..stored import Damaged
-from .chunk import BATCH_BYTES, Chunk, rows_per_batch
+from .chunk import Chunk, rows_per_batch
 from .footer import Footer, open_reader, reader_options
 from .index import Entry, Index
-from .ranges import REMOTE_AHEAD, Ranges
+from .ranges import Ranges
 from .schema import Column
 
 
@@ -62,17 +62,16 @@ def show_pages(chunk: Chunk, index: Index, ranges: Ranges, first: Entry, last: E
 
 def read_with_pyarrow(
     footer: Footer,
-    source: ShownFile | pa.NativeFile,
     column: Column,
     group: int,
-    rows: range,
     row_bytes: float,
+    source: pa.NativeFile,
+    buffer_size: int,
+    rows: range,
 ) -> Iterator[pa.Array]:
-    """`rows`, counted from the first one that `source` shows."""
-    file = pa.PythonFile(source, "r") if isinstance(source, ShownFile) else source
-    buffer_size = REMOTE_AHEAD if footer.file.is_remote else BATCH_BYTES
+    """`rows`, counted from the first one that `source` shows. Unbuffered, it is read at once."""
     options = reader_options(footer.schema.hides_extensions)
-    reader = open_reader(file, metadata=footer.metadata, buffer_size=buffer_size, **options)
+    reader = open_reader(source, metadata=footer.metadata, buffer_size=buffer_size, **options)
     batch_rows = rows_per_batch(rows.stop, row_bytes)
     done = 0
     for batch in reader.iter_batches(batch_rows, [group], list(column.numbers), use_threads=False):

@@ -68,6 +68,25 @@ def walk(chunk: Chunk, ranges: Ranges, offset: int, until: int) -> Iterator[Page
         offset = page.end
 
 
+def count_copies(ranges: Ranges, page: Page, at: int, most: int) -> int:
+    """How many of the next pages, at `most`, differ from this one only in statistics and values.
+
+    Its values begin at byte `at` of its body, which is not compressed.
+    """
+    stride, size = page.end - page.offset, page.start - page.offset
+    model = bytes(ranges.read(page.offset, size + at))
+    if not (usual := _USUAL_HEADER.match(model)):
+        return 0
+    described, levels = model[: usual.end(4) + 1], model[size:]
+    for count in range(most):
+        data = ranges.handle.read_at(size + at, page.end + count * stride)
+        ranges.meter.bytes_read += len(data)
+        is_same = data.startswith(described) and data[size:] == levels
+        if not (is_same and _USUAL_HEADER.fullmatch(data, 0, size)):
+            return count
+    return max(most, 0)
+
+
 def _read_page(chunk: Chunk, ranges: Ranges, offset: int) -> Page:
     limit, crc = chunk.footer.data_end, None
     if usual := _USUAL_HEADER.match(ranges.peek(offset)):

@@ -11,7 +11,7 @@ from ..stored import Damaged
 from . import snappy
 from .chunk import BATCH_BYTES, Chunk, Unsuited
 from .headers import DATA_V2, RLE, Page
-from .ranges import Ranges, as_view
+from .ranges import LOCAL_AHEAD, Extent, Ranges, as_view
 
 HUGE_PAGE_BYTES = 4 * BATCH_BYTES  # larger pages are read in parts where the codec allows
 _MAX_RATIO = {"snappy": 32, "lz4_raw": 256, "gzip": 1040, "zstd": 1 << 16, "brotli": 1 << 23}
@@ -80,6 +80,18 @@ class Body:
                 end -= (end - self._raw) % snappy.BLOCK_BYTES
             yield self.read(start, end)
             start = end
+
+    def extents(self, start: int, stop: int) -> Iterator[Extent | memoryview]:
+        """Like `pieces`, but what the file holds just as it is wanted stays unread."""
+        if self.is_as_stored and self.page.size > LOCAL_AHEAD:
+            yield Extent(self.page.start, start, stop)
+            return
+        if self._map is not None and self._is_mapped(stop):
+            for at, extent in self._map.literals(start - self._raw, stop - self._raw):
+                yield from self.pieces(start, at + self._raw)
+                yield extent
+                start = at + self._raw + len(extent)
+        yield from self.pieces(start, stop)
 
     def _read_stored(self, start: int, stop: int) -> memoryview:
         if self._stored is not None:

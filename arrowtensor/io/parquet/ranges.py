@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import chain
 
 import pyarrow as pa
 
@@ -15,22 +16,39 @@ LOCAL_AHEAD = 1 << 14  # the next page's header and levels
 REMOTE_AHEAD = 1 << 23  # a request costs as much as megabytes do
 _SMALL_READ = 1 << 16
 _NOTHING, _UNMETERED = pa.BufferReader(b""), Meter()
+_DISCARDED = memoryview(bytearray(_SMALL_READ))  # takes headers and levels; nothing reads it
 _MOST_BUFFERS = 512  # for one system call; the least IOV_MAX in use is 1,024
 
 
 @dataclass(frozen=True)
 class Extent:
-    """Bytes of the file that have not been read. It slices as they would."""
+    """Bytes that are still in the file, and that slice as they would once read.
 
+    They are `start` to `stop` of those from `origin` on, which have a `gap` after each `period`.
+    """
+
+    origin: int
     start: int
     stop: int
+    period: int = 1 << 62
+    gap: int = 0
 
     def __len__(self) -> int:
         return self.stop - self.start
 
     def __getitem__(self, part: slice) -> Extent:
-        offsets = range(self.start, self.stop)[part]
-        return Extent(offsets.start, offsets.stop)
+        kept = range(self.start, self.stop)[part]
+        return Extent(self.origin, kept.start, kept.stop, self.period, self.gap)
+
+    def parts(self, target: memoryview) -> Iterator[tuple[int, memoryview]]:
+        """Each unbroken part's offset in the file, and its place in the memory for them all."""
+        period, stride = self.period, self.period + self.gap
+        number, skipped = divmod(self.start, period)
+        offset = self.origin + number * stride
+        yield offset + skipped, target[: period - skipped]
+        for at in range(period - skipped, len(target), period):
+            offset += stride
+            yield offset, target[at : at + period]
 
 
 def as_view(buffer: pa.Buffer) -> memoryview:
@@ -95,14 +113,14 @@ class Ranges:
         """Read rising extents of a local file, each straight into its own memory."""
         buffers: list[memoryview] = []
         start = end = 0
-        for extent, target in places:
-            if not buffers or extent.start - end > _SMALL_READ or len(buffers) > _MOST_BUFFERS:
+        for offset, target in chain.from_iterable(extent.parts(to) for extent, to in places):
+            if not buffers or offset - end > _SMALL_READ or len(buffers) > _MOST_BUFFERS:
                 self._scatter(start, buffers)
-                start, buffers = extent.start, []
-            elif extent.start > end:
-                buffers.append(memoryview(bytearray(extent.start - end)))  # a header and levels
+                start, buffers = offset, []
+            elif offset > end:
+                buffers.append(_DISCARDED[: offset - end])
             buffers.append(target)
-            end = extent.stop
+            end = offset + len(target)
         self._scatter(start, buffers)
 
     def _scatter(self, offset: int, buffers: list[memoryview]) -> None:

@@ -123,6 +123,17 @@ class Column:
         """The leaves that store it."""
         return [Leaf(self.schema.tree.nodes[number], number, self.type) for number in self.numbers]
 
+    @property
+    def members(self) -> list[Column]:
+        """The members of a struct, if their names tell them apart."""
+        names = self.type.names if isinstance(self.type, pa.StructType) else []
+        distinct = names if len(set(names)) == len(names) else []
+        return [self.schema.columns[*self.path, name] for name in distinct]
+
+    def with_only(self, field: pa.Field, member: Column) -> Column:
+        """This struct, with just one of its members."""
+        return Column(self.schema, self.path, pa.struct([field]), self.top, member.numbers)
+
 
 class Schema:
     """`parsed` has the fields as pyarrow gave them, and `arrow` has their hidden tags back."""
