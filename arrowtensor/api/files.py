@@ -67,7 +67,14 @@ def read_parquet(
     source: Sources, columns: Sequence[str] | None = None, *, filesystem: Any = None
 ) -> Table:
     """An eager Table with all or some columns of what `scan_parquet` would scan."""
-    return _scan(source, "parquet", filesystem, columns).collect()
+    from ..io.parquet.tables import load_short
+
+    table = _scan(source, "parquet", filesystem, columns)
+    sources = _sources(table)
+    short = load_short(list(sources.values()))
+    return _collected(
+        table, {name: short[x.path] for name, x in sources.items() if x.path in short}
+    )
 
 
 def read_ipc(
@@ -75,17 +82,23 @@ def read_ipc(
 ) -> Table:
     """Like `read_parquet`, for Arrow IPC. Uncompressed local files are mapped, not copied."""
     table = _scan(source, "ipc", filesystem, columns)
-    mapped = {name: rows for name in table if (rows := _mapped(table._columns[name])) is not None}
-    found = table.drop(*mapped).collect()._columns | mapped
+    # Rows that only view their files need no pass.
+    mapped = {
+        name: RawColumn.concat(x.read(0, x.shape[0], Meter()))
+        for name, x in _sources(table).items()
+        if x.is_mapped and x.shape[0]
+    }
+    return _collected(table, mapped)
+
+
+def _sources(table: Table) -> dict[str, Any]:
+    return {name: dispatch.node_of(column.data).source for name, column in table._columns.items()}
+
+
+def _collected(table: Table, loaded: dict[str, RawColumn]) -> Table:
+    """A scanned table as an eager one, given the rows of some of its columns."""
+    found = table.drop(*loaded).collect()._columns | loaded
     return table._with({name: found[name] for name in table})
-
-
-def _mapped(column: Column) -> RawColumn | None:
-    """The rows of a scanned column if they only view its files, which needs no pass."""
-    source = dispatch.node_of(column.data).source
-    if not source.is_mapped or not column.length:
-        return None
-    return RawColumn.concat(source.read(0, column.length, Meter()))
 
 
 def write_parquet(

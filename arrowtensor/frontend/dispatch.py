@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import weakref
 from collections import Counter
 from collections.abc import Sequence
@@ -97,6 +96,8 @@ def _content_key(block: Block, spec: Spec) -> Any:
         return None
     if type(block) is Strings:
         return spec, tuple(block.flat().to_pylist())
+    import hashlib
+
     return spec, hashlib.sha256(block.tobytes()).digest()
 
 

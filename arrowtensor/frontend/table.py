@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import difflib
 import functools
 import operator
 from collections.abc import Callable, Generator, Iterator, KeysView, Mapping, Sequence
@@ -25,7 +24,6 @@ from . import (
     dispatch,
     display,
     indexing,
-    notebook,
     structure,
     table_arrow,
     table_batches,
@@ -109,6 +107,8 @@ class Table:
         raise self._missing(name)
 
     def _missing(self, name: str) -> ColumnError:
+        import difflib
+
         nearest = difflib.get_close_matches(str(name), self._columns, 1)
         hint = f'did you mean "{nearest[0]}"? ' if nearest else ""
         names = ", ".join(list(self._columns)[:20]) + (", ..." if len(self._columns) > 20 else "")
@@ -328,6 +328,8 @@ class Table:
         return list(self._columns)
 
     def _repr_html_(self) -> str:
+        from . import notebook
+
         return notebook.table_html(dict(zip(self, self._data(), strict=True)), self.num_rows)
 
     def __repr__(self) -> str:

@@ -282,6 +282,8 @@ class Tensor(View, NumpyMethods):
         return display.scalar_text(self) if is_scalar else repr(self)
 
     def _repr_html_(self) -> str:
+        from . import notebook
+
         return notebook.tensor_html(self)
 
     def __format__(self, spec: str) -> str:
@@ -453,7 +455,6 @@ from . import (  # noqa: E402
     elements,
     exports,
     indexing,
-    notebook,
     numpy_protocols,
     shortcuts,
     structure,

@@ -23,7 +23,7 @@ from .tensor import Tensor
 _NO_KEY = object()
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Viewed:
     """What a lazy view is a view of. While that tensor lives, a write to the view would miss it."""
 

@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 from ..memory.buffers import Block
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Streaming:
     """What the kinds that work block by block share."""
 
@@ -23,7 +23,7 @@ class Streaming:
     prefers_whole: bool = False  # on inputs in memory, one call is quicker than blocks are
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Map(Streaming):
     """`f(a ++ b) == f(a) ++ f(b)`. `params` replace the node's, if those name the row count."""
 
@@ -31,7 +31,7 @@ class Map(Streaming):
     batch_rows: int | None = None  # blocks should hold a multiple of this many rows
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Fold(Streaming):
     """`f(a ++ b) == finish(merge(partial(a), partial(b)))`.
 
@@ -50,14 +50,14 @@ class Fold(Streaming):
     borrows: tuple[Hashable, Callable[[Any], Any]] | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Scan(Streaming):
     """`step(state, *blocks) -> (state, block)`, in row order. The first state is None."""
 
     step: Callable[..., tuple[Any, Block]]
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Whole:
     """No law: gather the inputs and call the kernel.
 

@@ -16,7 +16,7 @@ from ..memory.dtypes import DType
 Landing: TypeAlias = Callable[[int, tuple[int, ...], DType], Array | None]
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Meter:
     """What the reading of one partition cost. Only that partition's thread adds to it."""
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 import math
 import mmap
-import tempfile
 from collections.abc import Sequence
 from types import SimpleNamespace
 from typing import IO, Any, TypeAlias
@@ -64,6 +63,8 @@ def unlocked(array: Array) -> Array:
 
 def temporary_file() -> IO[bytes]:
     """A file with no name, so that not even a killed process leaves it behind."""
+    import tempfile
+
     return tempfile.TemporaryFile(prefix="arrowtensor-")
 
 

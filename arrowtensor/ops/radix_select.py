@@ -56,7 +56,7 @@ def _values(keys: Array, dtype: Any) -> Array:
     return (keys ^ sign if dtype.kind == "i" else keys).view(dtype)
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class _Tally:
     """What a pass has seen of each bucket: the keys of one column that share a wanted prefix."""
 
@@ -81,7 +81,7 @@ def _buckets(search: Array) -> tuple[Array, Array]:
     return numbers.reshape(prefixes.shape), is_first.reshape(prefixes.shape) & (search[_LEFT] > 0)
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class _Round:
     """One pass, which learns `bits` bits of the wanted keys, above their lowest `shift`."""
 

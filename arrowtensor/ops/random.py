@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import secrets
 from typing import Any
 
 import numpy as np
@@ -22,7 +21,7 @@ _ODD = np.array([0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB], np
 
 def as_seed(function: str, seed: Any) -> int:
     """A seed argument. None is a new seed, fixed now so that every pass sees the same values."""
-    seed = secrets.randbits(128) if seed is None else as_int(function, "seed", seed)
+    seed = as_int(function, "seed", np.random.SeedSequence().entropy if seed is None else seed)
     if seed < 0:
         raise ArgumentError(f"{function}: got seed={seed}, needs an integer from 0 up")
     return seed

@@ -142,7 +142,7 @@ def _filter_on_threads(x: Array, mask: Array) -> Array:
     """Counts tell each run of rows where it goes, so threads write straight to the result."""
     step = max(min(PARALLEL_COPY_BYTES * len(x) // x.nbytes, _FILTERED_ROWS), 1)
     runs = [slice(start, start + step) for start in range(0, len(x), step)]
-    starts = [0, *itertools.accumulate(np.count_nonzero(mask[run]) for run in runs)]
+    starts = [0, *itertools.accumulate(int(np.count_nonzero(mask[run])) for run in runs)]
     result = allocate((starts[-1], *x.shape[1:]), x.dtype)
 
     def fill(number: int) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import html
 import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -21,7 +20,7 @@ NO_MATHS = 'class="tex2jax_ignore mathjax_ignore"'
 _MOST_NAMES = 40
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Stage:
     """A pass, or the work in memory between two passes: a title, and verbs with their objects."""
 
@@ -103,6 +102,8 @@ class Explanation(str):
         return str(self)
 
     def _repr_html_(self) -> str:
+        import html
+
         box = "border:1px solid #8888;border-radius:6px;padding:4px 10px"
         cell = "text-align:left;vertical-align:top;padding:1px 8px 1px 0"
         label = f"{cell};opacity:.6;white-space:nowrap"

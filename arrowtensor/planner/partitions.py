@@ -27,7 +27,7 @@ _LEAST_BLOCK_BYTES = 1 << 21
 _ROWS_PER_STATE = 8  # a partition's rows take this many times the bytes of a large Fold state
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Layout:
     """How a pass is cut."""
 

@@ -11,7 +11,7 @@ from ..graph.node import Node, walk
 from ..graph.shapes import is_known
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, repr=False)
 class Lane:
     """Nodes in one lane have the same rows in every block."""
 
@@ -19,7 +19,7 @@ class Lane:
     is_root: bool  # its rows are the Sources' rows
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Gather:
     """A streaming node whose blocks a pass keeps."""
 
@@ -35,7 +35,7 @@ class Gather:
         return slice(None) if self.result is self.node else self.result.params["rows"]
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Pass:
     """One read of Sources that have `rows` rows, and all that it computes."""
 

@@ -1,4 +1,4 @@
-"""Keeps BLAS on one thread while any pass that uses it runs."""
+"""Keeps BLAS on one thread while any block that uses it is computed."""
 
 from __future__ import annotations
 
@@ -7,11 +7,13 @@ import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
+
+T = TypeVar("T")
 
 
 class _Limit:
-    """The limit is process-wide, so the first pass sets it and the last one lifts it."""
+    """The limit is process-wide, so the first user sets it and the last one lifts it."""
 
     def __init__(self) -> None:
         self.lock = threading.RLock()
@@ -29,6 +31,18 @@ def _controller() -> Any:
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController()
+
+
+def on_one_thread(items: Iterator[T]) -> Iterator[T]:
+    """`items`, each computed under `one_thread`. A consumer that pauses has BLAS to itself."""
+    while True:
+        with one_thread():
+            try:
+                item = next(items)
+            except StopIteration:
+                return
+        yield item
+        del item
 
 
 @contextmanager

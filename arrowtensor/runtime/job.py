@@ -7,7 +7,6 @@ import dataclasses
 import threading
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Generic, TypeAlias, TypeVar
 
 from ..graph.constant import Constant
@@ -108,11 +107,9 @@ class Job:
     ) -> Iterator[Pieces]:
         """Run the program on the blocks of one partition."""
         seconds = cost.seconds if self.timed else None
-        return self.program.run(self, rows, states, carry, seconds)
-
-    def one_blas_thread(self) -> AbstractContextManager[None]:
-        """Hold this while computing, so that the bits do not depend on the number of cores."""
-        return blas.one_thread() if self._uses_blas else nullcontext()
+        pieces = self.program.run(self, rows, states, carry, seconds)
+        # So that the bits do not depend on the number of cores.
+        return blas.on_one_thread(pieces) if self._uses_blas else pieces
 
     def most_workers(self, wanted: int) -> int:
         """How many of `wanted` partitions may run at once within the memory limit."""

@@ -22,7 +22,7 @@ def execute(job: Job) -> Execution:
     partitions = job.layout.partitions
     tree: MergeTree[States] = MergeTree(len(partitions), job.program.merge)
     workers = job.most_workers(min(threads.available(), len(partitions))) if job.reads_ahead else 1
-    with job.one_blas_thread(), closing(job.reader(partitions)) as reader:
+    with closing(job.reader(partitions)) as reader:
         if job.has_scan:
             yield from _compute_in_order(job, reader, tree, workers)
         elif any(target is None for target in job.targets):

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 States: TypeAlias = list[Any]
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Cost:
     """What some work read, and the seconds that each step took."""
 
@@ -44,7 +44,7 @@ class Cost:
             self.seconds[label] += seconds
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Step:
     """One node's work on a block. Values are found by their slot in a list."""
 

@@ -13,6 +13,7 @@ import numpy as np
 import psutil
 import pytest
 from numpy.testing import assert_allclose
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import arrowtensor as at
 from arrowtensor.runtime.job import MergeTree
@@ -143,3 +144,14 @@ def test_profile_prints_each_step_and_the_reader(table):
     profile = at.profile(at.exp(table["x"]).mean(0))
     (reader,) = profile.readers
     assert all(word in repr(profile) for word in ("1 pass", reader, "read", "exp", "mean", "ms"))
+
+
+def test_a_paused_iterator_leaves_blas_its_threads(table):
+    def blas_threads():
+        return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
+
+    with threadpool_limits(2, "blas"), at.options(threads=1):
+        before = blas_threads()
+        batches = table.with_columns(y=table["x"] @ X[:2].T).batches(10)
+        assert_allclose(next(batches)["y"], X[:10] @ X[:2].T, rtol=1e-5)
+        assert blas_threads() == before

@@ -48,7 +48,7 @@ class Summary(NamedTuple):
         return self.keys.nbytes + sum(each.nbytes for each in self.stats)
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Grouping:
     """How an aggregate sums up rows. Its functions are module-level ones, so that it pickles."""
 
