@@ -50,8 +50,7 @@ class ColumnSource(Source):
         self.dataset, self.path = dataset, path
         self.shape = (dataset.num_rows,)
         self.label = f'column "{".".join(path)}" of {dataset.label}'
-        self._stored = dataset.stored_types(path)
-        found = dataset.column_type(path)
+        self._stored, found = dataset.types(path)
         itemsize = itemsize or self._measure(found.field.type)
         self.dtype = RawType(found.field, itemsize, found.origin, found.conflict)
 
@@ -84,6 +83,11 @@ class ColumnSource(Source):
                 size = self.dataset.shards[shard].column_bytes(self.path, group)
                 sizes.append(size // (zones[zone + 1] - zones[zone]))
         return max(sizes)
+
+    @property
+    def is_stored_as_typed(self) -> bool:
+        """Whether every file has the column, in the type that they share."""
+        return not self.dtype.conflict and all(stored == self.dtype for stored in self._stored)
 
     def _stored_type(self, shard: int) -> RawType | None:
         return self._stored[self.dataset.schema_numbers[shard]]

@@ -90,7 +90,7 @@ class Dataset:
         return hashlib.blake2b(ascii(facts).encode(), digest_size=16).digest()
 
     def __getstate__(self) -> dict[str, Any]:
-        cached = ("schema", "_fields", "_filesystems")
+        cached = ("schema", "_fields", "_filesystems", "_types")
         return {name: value for name, value in vars(self).items() if name not in cached}
 
     @cached_property
@@ -120,15 +120,25 @@ class Dataset:
         names = dict.fromkeys(
             name for fields in (*self._fields, self._partitions) for name in fields
         )
-        return pa.schema([self.column_type((name,)).field for name in names], self._metadata)
+        return pa.schema([self.types((name,))[1].field for name in names], self._metadata)
 
     def column(self, path: Path) -> ColumnSource:
         """A column, or a member of a struct column. Types in conflict raise only when used."""
         kind = IpcColumnSource if isinstance(self.shards[0], IpcShard) else ParquetColumnSource
         return kind(self, tuple(path))
 
-    def stored_types(self, path: Path) -> list[RawType | None]:
-        """The column's type in each distinct schema, or None where that lacks it."""
+    @cached_property
+    def _types(self) -> dict[Path, tuple[list[RawType | None], RawType]]:
+        return {}
+
+    def types(self, path: Path) -> tuple[list[RawType | None], RawType]:
+        """A column's type in each distinct schema, or None, and the type that holds them all."""
+        if path not in self._types:
+            stored = self._stored_types(path)
+            self._types[path] = stored, self._shared_type(path, stored)
+        return self._types[path]
+
+    def _stored_types(self, path: Path) -> list[RawType | None]:
         types: list[RawType | None] = []
         for fields, (file, _) in zip(self._fields, self._witnesses, strict=True):
             field = fields.get(path[0])
@@ -140,9 +150,8 @@ class Dataset:
             types.append(None if field is None else RawType(field, origin=file))
         return types
 
-    def column_type(self, path: Path) -> RawType:
-        """The type that holds the column of every file."""
-        stored = list(zip(self.stored_types(path), self._witnesses, strict=True))
+    def _shared_type(self, path: Path, types: list[RawType | None]) -> RawType:
+        stored = list(zip(types, self._witnesses, strict=True))
         present = [dtype for dtype, _ in stored if dtype]
         if not present:
             values = self.partition_values(path)

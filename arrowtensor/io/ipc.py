@@ -13,7 +13,6 @@ from typing import Any
 
 import pyarrow as pa
 
-from ..graph.source import Meter
 from ..memory.columns.arrays import member
 from ..memory.columns.rawtype import estimated_bytes, has_fixed_size
 from ..memory.columns.withheld import reveal
@@ -22,6 +21,7 @@ from .stored import Damaged, StoredFile, naming
 
 _GUESSED_COMPRESSION = 3
 _WIDE_COLUMNS = 100
+_COPIED_BYTES = 1 << 20
 
 Path = tuple[str, ...]
 Fetch = Callable[[int, int], Any]  # takes a size and an offset, and gives a buffer
@@ -64,22 +64,6 @@ class IpcShard:
     def group_rows(self) -> list[int]:
         return [batch.rows for batch in self._index.batches]
 
-    def read(
-        self, column: Path, group: int, start: int, stop: int, meter: Meter
-    ) -> Iterator[pa.Array]:
-        """Rows `start` to `stop` of one batch."""
-        for array in self.read_batches(column, [group]):
-            self.count(column, group, stop - start, meter)
-            yield array[start:stop]
-
-    def count(self, column: Path, group: int, rows: int, meter: Meter) -> None:
-        """Record that some rows of a batch were read."""
-        meter.row_groups.add((self.file.path, group))
-        meter.readers.add("ipc")
-        meter.bytes_read += (
-            self.column_bytes(column, group) * rows // max(self.group_rows[group], 1)
-        )
-
     def read_batches(self, column: Path, groups: Sequence[int]) -> Iterator[pa.Array]:
         """A column of some batches, in rising order.
 
@@ -118,14 +102,16 @@ class IpcShard:
 
     @contextmanager
     def _open(self) -> Iterator[Fetch]:
-        with self.file.open_unchecked() as handle:
-            if self.file.is_remote:
+        if self.file.is_remote:
+            with self.file.open_unchecked() as handle:
                 yield handle.read_at
-                return
+            return
+        with naming(self.file):
             mapped = self._in_use.get("mapping")
             if mapped is None:
                 with pa.memory_map(self.file.path) as source:
                     mapped = self._in_use["mapping"] = source.read_buffer()
+            self.file.check()  # reading a mapping past the end of its file would crash
             # Slices of this buffer keep `mapped` itself alive, so a file is mapped only once.
             whole = pa.foreign_buffer(mapped.address, mapped.size, mapped)
             yield lambda size, offset: whole.slice(offset, size)
@@ -141,7 +127,10 @@ class IpcShard:
         for group, previous in zip(groups, [-1, *groups], strict=False):
             messages = [*index.dictionary_messages(group, previous), index.batches[group]]
             stream += [(message.offset, message.size) for message in messages]
-        reader = pa.ipc.open_stream(_Spliced(fetch, stream), options=options)
+        source: Any = _Spliced(fetch, stream)
+        if source.size <= _COPIED_BYTES and not any(map(self.is_mapped, groups)):
+            source = source.read()  # pyarrow then makes no calls into Python
+        reader = pa.ipc.open_stream(source, options=options)
         return (_next_batch(reader) for _ in groups)
 
     def cuts(self, column: Path, group: int) -> list[int] | None:
@@ -197,6 +186,7 @@ class _Spliced(io.RawIOBase):
     def __init__(self, fetch: Fetch, pieces: Sequence[Any]) -> None:
         self._fetch, self._pieces, self._position = fetch, pieces, 0
         self._starts = [0, *accumulate(len(p) if isinstance(p, bytes) else p[1] for p in pieces)]
+        self.size = self._starts[-1]
 
     def readable(self) -> bool:
         return True
@@ -205,11 +195,11 @@ class _Spliced(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._position = offset + (0, self._position, self._starts[-1])[whence]
+        self._position = offset + (0, self._position, self.size)[whence]
         return self._position
 
     def read(self, size: int = -1) -> Any:
-        stop = self._starts[-1] if size < 0 else min(self._position + size, self._starts[-1])
+        stop = self.size if size < 0 else min(self._position + size, self.size)
         parts = []
         while self._position < stop:
             number = bisect_right(self._starts, self._position) - 1

@@ -10,6 +10,8 @@ from ..graph.source import Meter
 from ..memory.columns import RawColumn
 from .column_source import ColumnSource, Piece
 
+_JOINED_BYTES = 1 << 21
+
 
 class IpcColumnSource(ColumnSource):
     """Yields slices that remember their record batch, so that joining them again copies nothing."""
@@ -22,11 +24,26 @@ class IpcColumnSource(ColumnSource):
         )
 
     def _read_stored(self, pieces: Iterable[Piece], meter: Meter) -> Iterator[RawColumn]:
+        """Small batches go together, since each block costs a pass more than such a batch does."""
+        waiting: list[RawColumn] = []
+        rows = 0
+        for column in self._slices(pieces, meter):
+            if waiting and (rows + len(column)) * self.dtype.itemsize > _JOINED_BYTES:
+                yield RawColumn.concat(waiting)
+                waiting, rows = [], 0
+            waiting.append(column)
+            rows += len(column)
+        yield RawColumn.concat(waiting)
+
+    def _slices(self, pieces: Iterable[Piece], meter: Meter) -> Iterator[RawColumn]:
         for number, group in groupby(pieces, lambda piece: piece.shard):
             shard, own = self.dataset.shards[number], list(group)
             arrays = shard.read_batches(self.path, [piece.group for piece in own])
             for array, piece in zip(arrays, own, strict=True):
-                shard.count(self.path, piece.group, piece.stop - piece.start, meter)
+                meter.readers.add("ipc")
+                meter.row_groups.add((shard.file.path, piece.group))
+                size = array.get_total_buffer_size()
+                meter.bytes_read += size * (piece.stop - piece.start) // len(array)
                 whole = self._raw(array, number, piece.first_row)
                 for start, stop in self._batches(piece):
                     yield self._converted(whole[start:stop], number)

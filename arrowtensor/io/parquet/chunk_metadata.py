@@ -16,7 +16,9 @@ from .thrift import Struct, member, varint
 
 _SEARCHED_LEAVES = 64  # each search reads the whole footer; past this many, decode it once
 # The fields before the path: an enum, and a short list of enums. Each enum takes one byte.
-_TYPE_AND_ENCODINGS = re.compile(rb"\x15([\0-\x0e])\x19.[\0-\x14]{1,14}\Z", re.DOTALL)
+_START = rb"\x15([\0-\x0e])\x19.[\0-\x14]{1,14}"
+_TYPE_AND_ENCODINGS = re.compile(_START + rb"\Z", re.DOTALL)
+_RECORD_STARTS = re.compile(rb"\x1c" + _START + rb"\x19", re.DOTALL)
 
 
 class ChunkRecords:
@@ -47,6 +49,10 @@ class ChunkRecords:
             return member(self.get(leaf, group), 3, dict)
         physical, place = places[group]
         return {1: physical} | thrift.read_struct(self._footer, place, 11, after_field=3)[0]
+
+    def types(self) -> list[int]:
+        """The physical type in everything that begins as a record does."""
+        return [found[0] >> 1 for found in _RECORD_STARTS.findall(self._footer)]
 
     def _find(self, leaf: Leaf) -> list[tuple[int, int]] | None:
         if leaf.number not in self._places and len(self._places) < _SEARCHED_LEAVES:

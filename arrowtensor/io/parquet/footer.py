@@ -74,6 +74,11 @@ class Footer:
         """pyarrow's FileMetaData."""
         return self._parsed[0]
 
+    @cached_property
+    def has_typed_chunks(self) -> bool:
+        """Whether a search, far quicker than decoding, finds each chunk with its leaf's type."""
+        return self.records.types() == self.schema.tree.types * len(self.group_rows)
+
     @property
     def arrow_schema(self) -> pa.Schema:
         """The fields, with this file's metadata."""

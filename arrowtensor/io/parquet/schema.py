@@ -75,6 +75,7 @@ class Tree:
         if any(group[0] for group in groups):
             raise Damaged("its schema is cut short")
         self.tops.append((len(elements), edges[-1], len(self.nodes)))
+        self.types = [node.element[1] for node in self.nodes]
 
 
 class Leaf:

@@ -40,7 +40,7 @@ class ParquetShard:
 
     def __init__(self, footer: Footer) -> None:
         self.__setstate__(footer.file)
-        self._footer = footer
+        self.footer = footer
 
     def __getstate__(self) -> StoredFile:
         return self.file
@@ -50,23 +50,24 @@ class ParquetShard:
         self._readers: dict[tuple[Path, int], GroupReader | MemberReader] = {}
 
     @cached_property
-    def _footer(self) -> Footer:
+    def footer(self) -> Footer:
+        """Read again, if the shard was pickled."""
         return Footer(self.file, read_footer(self.file))
 
     @property
     def schema(self) -> pa.Schema:
         """The Arrow schema. A stored extension type is its storage type, with tags on the field."""
-        return self._footer.arrow_schema
+        return self.footer.arrow_schema
 
     @property
     def fields(self) -> pa.Schema:
         """The schema without the file's metadata. Files that are alike give the same object."""
-        return self._footer.schema.arrow
+        return self.footer.schema.arrow
 
     @property
     def group_rows(self) -> list[int]:
         """The number of rows in each row group."""
-        return self._footer.group_rows
+        return self.footer.group_rows
 
     def read(
         self,
@@ -92,7 +93,7 @@ class ParquetShard:
 
     def small_group(self, path: Path, group: int, rows: int) -> Group | None:
         """The group's chunks, if `rows` is all its rows and it is best read along with others."""
-        footer, column = self._footer, self._column(path)
+        footer, column = self.footer, self._column(path)
         if rows != footer.group_rows[group]:
             return None
         with naming(self.file):
@@ -106,7 +107,7 @@ class ParquetShard:
         """[min, max] of a flat column, NaN aside. None without proof, or if it may hold a null."""
         with naming(self.file):
             leaves = self._column(column).leaves
-            return chunk_bounds(Chunk(self._footer, leaves[0], group)) if len(leaves) == 1 else None
+            return chunk_bounds(Chunk(self.footer, leaves[0], group)) if len(leaves) == 1 else None
 
     def column_bytes(self, column: Path, group: int) -> int:
         """About how much memory the group's rows of this column take, decoded."""
@@ -117,7 +118,7 @@ class ParquetShard:
         return self._reader(column, group).held_bytes()
 
     def _column(self, path: Path) -> Column:
-        column = self._footer.schema.columns.get(path)
+        column = self.footer.schema.columns.get(path)
         if column is None:
             raise ColumnError(f"{self.file.path}: there is no column {'.'.join(path)!r}")
         return column
@@ -125,6 +126,6 @@ class ParquetShard:
     def _reader(self, path: Path, group: int) -> GroupReader | MemberReader:
         if (path, group) not in self._readers:
             with naming(self.file):
-                reader = reader_for(self._footer, self._column(path), group)
+                reader = reader_for(self.footer, self._column(path), group)
             self._readers.setdefault((path, group), reader)
         return self._readers[path, group]
