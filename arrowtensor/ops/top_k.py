@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,12 +11,19 @@ import numpy as np
 from ..graph.kinds import Fold, Kind, Map
 from ..graph.node import Node
 from ..graph.op import Op
-from ..graph.shapes import Length, Spec, length_from, require, several
+from ..graph.shapes import Length, Spec, at_most, length_from, require, several
 from ..memory import dtypes
 from ..memory.buffers import Array
 from .laws import untranspose_along_axes
+from .reductions import reduce
+from .sets.chunks import in_chunks
 
-State = tuple[int, Array, Array]  # rows seen, values, indices
+State = tuple[int, Array, Array]  # rows seen, and the best values and indices in row order
+
+_FEW = 256  # elements
+# So that temporaries stay in cache, and reads across lanes fill its lines.
+_SLAB_SIZE, _LEAST_LANES = 1 << 18, 16
+_LEAST_ROWS_PER_RESULT = 256
 
 
 def _infer(x: Any, k: int, axis: int, largest: bool) -> Spec:
@@ -37,9 +46,9 @@ def _sort_keys(x: Array, largest: bool) -> Array:
 
 
 def _best_places(keys: Array, k: int) -> Array:
-    """For each row of a matrix, where its k smallest keys are, in order."""
-    if k == 0 or 4 * k >= keys.shape[1] or keys.size < 256:
-        return np.argsort(keys, axis=1, kind="stable")[:, :k]
+    """For each row of a matrix, where its k smallest keys are, from left to right."""
+    if k == 0 or k >= keys.shape[1]:
+        return np.broadcast_to(np.arange(keys.shape[1])[:k], (len(keys), min(k, keys.shape[1])))
     edge = np.partition(keys, k - 1, axis=1)[:, k - 1 : k]
     chosen = keys <= edge
     if np.count_nonzero(chosen) != k * len(keys) or (edge != edge).any():
@@ -48,16 +57,50 @@ def _best_places(keys: Array, k: int) -> Array:
         tied = (keys == edge) | (open_edge & missing)
         room = k - np.count_nonzero(better, axis=1, keepdims=True)
         chosen = better | (tied & (np.cumsum(tied, axis=1) <= room))
-    flat = np.flatnonzero(chosen).reshape(len(keys), k)
-    order = np.argsort(keys.take(flat), axis=1, kind="stable")
-    return np.take_along_axis(flat, order, axis=1) % keys.shape[1]
+    return (
+        np.flatnonzero(chosen).reshape(len(keys), k)
+        - np.arange(0, keys.size, keys.shape[1])[:, None]
+    )
+
+
+def _ranked_places(keys: Array, k: int) -> Array:
+    """The same places, best first."""
+    if 4 * k >= keys.shape[1] or keys.size < _FEW:
+        return _stable_order(keys)[:, :k]
+    places = _best_places(keys, k)
+    return np.take_along_axis(places, _stable_order(np.take_along_axis(keys, places, 1)), 1)
+
+
+def _stable_order(keys: Array) -> Array:
+    """Without ties, NumPy's vectorized sort gives the same order several times sooner."""
+    if keys.shape[1] >= _FEW:
+        order = np.argsort(keys, axis=1)
+        ranked = np.take_along_axis(keys, order, 1)
+        if (ranked[:, :-1] < ranked[:, 1:]).all():
+            return order
+    return np.argsort(keys, axis=1, kind="stable")
+
+
+def _in_slabs(fill: Callable[[slice], None], lanes: int, length: int) -> None:
+    in_chunks(fill, lanes, max(_SLAB_SIZE // max(length, 1), _LEAST_LANES))
+
+
+def _select(x: Array, k: int, axis: int, largest: bool, find: Callable[..., Array]) -> Array:
+    """The indices that `find` gives along `axis`, for a few lanes at a time."""
+    moved = np.moveaxis(x, axis, -1)
+    *shape, length = moved.shape
+    lanes = moved.reshape(math.prod(shape), length)
+    places = np.empty((len(lanes), min(k, length)), np.int64)
+
+    def fill(slab: slice) -> None:
+        places[slab] = find(_sort_keys(lanes[slab], largest), k)
+
+    _in_slabs(fill, len(lanes), length)
+    return np.ascontiguousarray(np.moveaxis(places.reshape(*shape, places.shape[1]), -1, axis))
 
 
 def _top_k(x: Array, k: int, axis: int, largest: bool) -> tuple[Array, Array]:
-    keys = _sort_keys(x.swapaxes(axis, -1), largest)
-    lanes = keys.shape[:-1]
-    places = _best_places(keys.reshape(int(np.prod(lanes)), keys.shape[-1]), k)
-    indices = np.ascontiguousarray(places.reshape(*lanes, places.shape[1]).swapaxes(axis, -1))
+    indices = _select(x, k, axis, largest, _ranked_places)
     return np.take_along_axis(x, indices, axis), indices
 
 
@@ -67,25 +110,45 @@ def _split(node: Node) -> Kind:
         return Map((True,))
 
     def partial(x: Array) -> State:
-        return len(x), *_top_k(x, k, 0, largest)
+        places = _select(x, k, 0, largest, _best_places)
+        return len(x), np.take_along_axis(x, places, 0), places
 
     def merge(first: State, second: State) -> State:
-        values, places = _top_k(np.concatenate([first[1], second[1]]), k, 0, largest)
-        indices = np.concatenate([first[2], second[2] + first[0]])
-        return first[0] + second[0], values, np.take_along_axis(indices, places, 0)
+        shape = (min(k, len(first[1]) + len(second[1])), *first[1].shape[1:])
+        merged = np.empty(shape, first[1].dtype), np.empty(shape, np.int64)
+        matrices = (
+            x.reshape(len(x), math.prod(shape[1:])) for x in (*first[1:], *second[1:], *merged)
+        )
+        old, old_indices, new, new_indices, values, indices = matrices
+
+        def fill(slab: slice) -> None:
+            _, values[:, slab], places = partial(np.concatenate([old[:, slab], new[:, slab]]))
+            both = np.concatenate([old_indices[:, slab], new_indices[:, slab] + first[0]])
+            indices[:, slab] = np.take_along_axis(both, places, 0)
+
+        _in_slabs(fill, old.shape[1], len(old) + len(new))
+        return first[0] + second[0], *merged
 
     def update(state: State, x: Array) -> State:
-        """Only the few rows that beat a current k-th best need sorting."""
+        """Only the few rows that beat a current k-th best need selecting from."""
         if k == 0 or len(state[1]) < k or not x.size:
             return merge(state, partial(x))
-        loses = (np.less_equal if largest else np.greater_equal)(x, state[1][-1])
-        rows = np.unique(np.flatnonzero(~loses) // (x.size // len(x)))
+        loses = x <= state[1].min(0) if largest else x >= state[1].max(0)
+        rows = np.flatnonzero(reduce(np.logical_or, ~loses, tuple(range(1, x.ndim))))
         if not len(rows):
             return state[0] + len(x), *state[1:]
         numbers = rows.reshape((-1,) + (1,) * (x.ndim - 1))
         return merge(state, (len(x), x[rows], np.broadcast_to(numbers, (len(rows), *x.shape[1:]))))
 
-    return Fold((True,), partial, merge, lambda state: state[1:], update, min_rows=min(k, 4096))
+    def finish(state: State) -> tuple[Array, Array]:
+        values, places = _top_k(state[1], k, 0, largest)
+        return values, np.take_along_axis(state[2], places, 0)
+
+    # Blocks pay by dropping most rows early, which they cannot do for a large share.
+    is_large_share = k * _LEAST_ROWS_PER_RESULT > at_most(node.inputs[0].shape[0])
+    return Fold(
+        (True,), partial, merge, finish, update, min_rows=4 * k, prefers_whole=is_large_share
+    )
 
 
 TOP_K = Op("top_k", _infer, _top_k, _split, untranspose=untranspose_along_axes)

@@ -38,6 +38,16 @@ def test_best_first_ties_to_the_lower_index_and_nan_last(seed, dtype, k, axis, m
             assert_array_equal(found, np.take_along_axis(values, expected, axis), strict=True)
 
 
+@pytest.mark.parametrize("k", [5, 300, 2500])
+@pytest.mark.parametrize("distinct", [50, 10**9])
+def test_many_lanes_and_a_large_k(scan, k, distinct):
+    x = np.random.default_rng(0).integers(0, distinct, (9000, 5, 14)).astype(np.float64)
+    expected = np.argsort(-x, axis=0, kind="stable")[:k]
+    with at.options(block_bytes=1 << 18):
+        for source in (x, scan(2000, x=x)["x"]):
+            assert_array_equal(at.top_k(source, k, axis=0).indices, expected)
+
+
 @pytest.mark.parametrize(
     "arguments, error",
     [
