@@ -109,8 +109,10 @@ class Gatherer:
         node = self._gather.node
         if self._dense is not None:
             return node, self._dense.rows
-        # Where a view is not the batch itself, storing it is a copy onto the same rows.
-        leaf = node.cut_inputs[0] if node.op.is_view else node
+        # Decoding leaves each value in its place. Storing another view, such as a flip, would
+        # move values that other results have yet to read.
+        decodes = node.op.is_view and node.cut_inputs[0].dtype.kind == "V"
+        leaf = node.cut_inputs[0] if decodes else node
         if self.target is None or leaf.inputs:
             return None
         return leaf, functools.partial(_rows_of, self.target)

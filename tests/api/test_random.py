@@ -89,3 +89,12 @@ def test_a_table_splits_the_same_in_both_modes(tensor):
 def test_bad_arguments_raise_at_the_call(call):
     with at.scope(lazy=True), pytest.raises(at.ArrowTensorError):
         call()
+
+
+def test_views_of_one_draw_are_collected_together():
+    expected = at.random.random((500, 4), seed=1).to_numpy()[:, ::-1]
+    with at.options(block_bytes=256), at.scope(lazy=True):
+        flipped = at.flip(at.random.random((500, 4), seed=1), axis=1)
+        first, second = at.collect(flipped, flipped[:, None])
+    assert first.tolist() == expected.tolist()
+    assert second.tolist() == expected[:, None].tolist()
