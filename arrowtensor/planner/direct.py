@@ -11,6 +11,7 @@ from ..graph.op import Op
 from ..graph.shapes import is_known
 from ..memory.blocks import has_compact_rows
 from ..memory.options import Options
+from .passes import can_unroll
 
 _SMALL_BYTES = 1 << 21  # a step on less takes less time than starting a pass does
 _CHEAP_FACTOR = 4  # for one that runs at the speed of memory
@@ -30,6 +31,15 @@ def is_too_large_to_hold(node: Node, options: Options) -> bool:
     """Whether a step's inputs or its result would take much of the memory limit."""
     nbytes = max(node.nbytes, sum(each.nbytes for each in node.inputs))
     return nbytes > options.block_size and nbytes > options.memory_bytes // 8
+
+
+def direct_results(roots: list[Node], options: Options) -> list[Node]:
+    """The results to compute whole. Only a pass counts rows of unknown number against the limit."""
+    direct = [x for x in roots if needs_no_pass(x, options, is_result=True) and not can_unroll(x)]
+    most = sum(each.nbytes for x in direct if not is_known(x.shape) for each in x.cut_inputs)
+    if most > options.memory_bytes // 4:
+        return [x for x in direct if is_known(x.shape)]
+    return direct
 
 
 def needs_no_pass(node: Node, options: Options, *, is_result: bool = False) -> bool:

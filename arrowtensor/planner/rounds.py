@@ -10,7 +10,7 @@ from ..graph.node import Node, read, walk
 from ..graph.unrolled import Unrolled
 from ..memory.options import Options
 from .checkpoints import shortened
-from .direct import is_too_large_to_hold, needs_no_pass
+from .direct import direct_results, is_too_large_to_hold, needs_no_pass
 from .limits import check_steps
 from .passes import Pass, Readiness, can_unroll
 from .rewrites import RULES, Fence, fence_for
@@ -44,8 +44,8 @@ def _resolve(roots: list[Node], engine: Engine, may_spill: bool) -> list[Node]:
         pending = [root for root in dict.fromkeys(roots) if not root.is_constant]
         if not pending:
             return roots
-        direct = [x for x in pending if needs_no_pass(x, engine.options, is_result=not may_spill)]
-        if results := {root: engine.evaluate(root) for root in direct if not can_unroll(root)}:
+        if not may_spill and (direct := direct_results(pending, engine.options)):
+            results = {root: engine.evaluate(root) for root in direct}
             continue
         ready = Readiness(roots)
         for root in roots:

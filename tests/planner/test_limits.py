@@ -33,6 +33,15 @@ def test_a_result_that_cannot_fit_names_the_way_out(table, filtered):
         (x[x[:, 0] > -9] if filtered else x).collect()
 
 
+def test_filters_that_each_fit_are_refused_if_together_they_do_not():
+    columns = [at.full(20_000, float(number)).lazy() for number in range(30)]
+    mask = np.ones(20_000, bool)
+    with at.options(memory_limit="4MB"):
+        assert len(at.collect(*(column[~mask] for column in columns))) == 30
+        with pytest.raises(at.MemoryLimitError, match="holding the result"):
+            at.collect(*(column[mask] for column in columns))
+
+
 def test_what_must_be_seen_whole_spills_to_a_file(table):
     order = np.random.default_rng(1).permutation(len(X))
     assert_array_equal(table["x"][order][:, 0], X[order, 0])
