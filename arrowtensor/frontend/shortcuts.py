@@ -14,6 +14,7 @@ import numpy as np
 
 from ..graph import scope
 from ..graph.op import Op
+from ..graph.shapes import MAX_RANK
 from ..memory import dtypes
 from ..ops import reductions
 from ..ops.matmul import is_like_dot
@@ -121,12 +122,14 @@ def join(tensors: Any, axis: Any, *, stacks: bool = False) -> Tensor | None:
     """`concat`, or `stack` along the first axis."""
     if type(tensors) not in (list, tuple) or type(axis) is not int or _is_recording():
         return None
+    if abs(axis) > MAX_RANK:  # NumPy overflows on a huge axis, or takes it for None
+        return None
     arrays = []
     for x in tensors:
         if type(x) is not Tensor or x._dtype not in _REAL:
             return None
         array = x._array
-        if array is None or array.size > FEW:
+        if array is None or array.size > FEW or array.ndim == MAX_RANK:
             return None
         arrays.append(array[None] if stacks else array)
     try:

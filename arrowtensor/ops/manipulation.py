@@ -12,6 +12,7 @@ from ..graph.kinds import WHOLE, Kind, Map, Whole
 from ..graph.node import Node
 from ..graph.op import Op
 from ..graph.shapes import (
+    MAX_RANK,
     UNKNOWN,
     Length,
     Shape,
@@ -138,6 +139,8 @@ def _joined_lengths(function: str, xs: tuple[Any, ...], skip: int | None) -> lis
 def _infer_stack(*xs: Any, axis: int) -> Spec:
     shape = _joined_lengths("stack", xs, None)
     shape.insert(axis, len(xs))
+    if len(shape) > MAX_RANK:
+        raise ShapeError(f"stack: the result has {len(shape)} axes; the limit is {MAX_RANK}")
     return Spec(tuple(shape), dtypes.promote("stack", *{x.dtype for x in xs}))
 
 

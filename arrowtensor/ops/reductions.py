@@ -76,7 +76,8 @@ def reduce(ufunc: np.ufunc, x: Array, axes: Axes, dtype: Any = None) -> Array:
     if ufunc is np.add and x.dtype.kind in "biu" and dtype is not None and dtype in _WIDEST:
         if x.dtype.kind == "b" and len(axes) == x.ndim:
             return np.full(_kept(x, axes), np.count_nonzero(x), dtype)
-        if matrix.shape[axis] << 8 * x.itemsize < 1 << 31:  # pixels add up twice as fast so
+        largest_sum = matrix.shape[axis] * 256**x.itemsize
+        if largest_sum < 1 << 31:  # pixels add up twice as fast in 32 bits
             return reduce(ufunc, x, axes, np.int32).astype(dtype)
     width = matrix.shape[1]
     if axis == 0 and 1 < width <= _WIDE_ROW // 4:

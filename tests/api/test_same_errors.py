@@ -13,6 +13,8 @@ import arrowtensor as at
         (lambda x: x @ x, at.ShapeError),
         (lambda x: x.reshape(4, -1), at.ShapeError),
         (lambda x: at.stack([x, x.T]), at.ShapeError),
+        (lambda x: at.stack([x[(None,) * 62]]), at.ShapeError),
+        (lambda x: at.concat([x, x], axis=-(2**31)), at.AxisError),
         (lambda x: x + "a", at.DTypeError),
         (lambda x: x == "a", at.DTypeError),
         (lambda x: x * 1.5 & x, at.DTypeError),

@@ -25,9 +25,8 @@ Stats: TypeAlias = tuple[Array, ...]
 def check_keys(keys: Array, size: int) -> None:
     """Check that keys are numbers of groups."""
     # Read as unsigned, a negative key is a large one, so one sweep mostly settles it.
-    if not len(keys) or keys.view(f"u{keys.itemsize}").max() < min(
-        size, 1 << 8 * keys.itemsize - 1
-    ):
+    sign_bit = 1 << (8 * keys.itemsize - 1)
+    if not len(keys) or keys.view(f"u{keys.itemsize}").max() < min(size, sign_bit):
         return
     for key in (int(keys.min()), int(keys.max())):
         if not 0 <= key < size:
