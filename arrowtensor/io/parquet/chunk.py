@@ -45,10 +45,20 @@ class Chunk:
             raise Damaged(f"a column has {self.entries} values for {self.rows} rows")
         if metadata.get(1) != leaf.physical:
             raise Damaged("a column chunk has another type than the schema gives it")
+        if not leaf.is_checked:
+            self._check_levels()
+            leaf.is_checked = True
         self.headers: dict[int, Any] = {}  # the pages that indexing found, by offset
         # What the many readers of one huge page work out only once.
         self.snappy_maps: dict[int, Any] = {}
         self.proofs: dict[tuple[int, int], tuple[tuple[int, ...], int]] = {}
+
+    def _check_levels(self) -> None:
+        """Under a damaged schema, levels change their meaning. Some writers count each level."""
+        histograms = member(member(self._record, 3, dict), 16, dict, {})
+        for number, most in ((2, self.leaf.depth), (3, self.leaf.max_definition)):
+            if len(member(histograms, number, list, [])) not in (0, most + 1):
+                raise Damaged("a column chunk has other levels than the schema gives it")
 
     @cached_property
     def _record(self) -> Struct:

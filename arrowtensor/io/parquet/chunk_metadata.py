@@ -11,14 +11,17 @@ from functools import cached_property, lru_cache
 
 from ..stored import Damaged
 from . import thrift
-from .schema import Leaf
+from .schema import Leaf, Node
 from .thrift import Struct, member, varint
 
 _SEARCHED_LEAVES = 64  # each search reads the whole footer; past this many, decode it once
 # The fields before the path: an enum, and a short list of enums. Each enum takes one byte.
 _START = rb"\x15([\0-\x0e])\x19.[\0-\x14]{1,14}"
 _TYPE_AND_ENCODINGS = re.compile(_START + rb"\Z", re.DOTALL)
-_RECORD_STARTS = re.compile(rb"\x1c" + _START + rb"\x19", re.DOTALL)
+# A record's type and, after its path and codec, its number of entries.
+_OUTLINE = re.compile(
+    rb"\x1c" + _START + rb"\x19.{2,999}?\x15[\0-\x0e]\x16([\x80-\xff]{0,9}[\0-\x7f])", re.DOTALL
+)
 
 
 class ChunkRecords:
@@ -50,9 +53,18 @@ class ChunkRecords:
         physical, place = places[group]
         return {1: physical} | thrift.read_struct(self._footer, place, 11, after_field=3)[0]
 
-    def types(self) -> list[int]:
-        """The physical type in everything that begins as a record does."""
-        return [found[0] >> 1 for found in _RECORD_STARTS.findall(self._footer)]
+    def has_flat_chunks(self, nodes: list[Node], leaves: list[int], group: int, rows: int) -> bool:
+        """Whether a search shows these leaves' chunks to have their type, and an entry a row."""
+        found, first, entries = self._outlines, group * len(nodes), varint(2 * rows)
+        return len(found) == self._groups * len(nodes) and all(
+            found[first + leaf][0][0] >> 1 == nodes[leaf].element[1]
+            and found[first + leaf][1] == entries
+            for leaf in leaves
+        )
+
+    @cached_property
+    def _outlines(self) -> list[tuple[bytes, bytes]]:
+        return _OUTLINE.findall(self._footer)
 
     def _find(self, leaf: Leaf) -> list[tuple[int, int]] | None:
         if leaf.number not in self._places and len(self._places) < _SEARCHED_LEAVES:

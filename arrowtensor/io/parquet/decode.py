@@ -5,7 +5,6 @@ They go in an excerpt with one flat, required column, which pyarrow decodes with
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Iterator
 
 import numpy as np
@@ -14,16 +13,12 @@ import pyarrow as pa
 from ...memory.buffers import Array
 from ..stored import Damaged
 from . import thrift
-from .excerpt import Excerpt
+from .excerpt import Excerpt, flat_form
 from .headers import DATA_V2, DICTIONARY, PLAIN
 from .thrift import Bytes
-from .thrift_encoder import EncodedStruct, Int32, Template, encode_struct
+from .thrift_encoder import Int32, Template
 
 BATCH_VALUES = 1 << 18
-ROOT = encode_struct({4: b"root", 5: Int32(1)})  # of a schema with one top-level field
-# Type, width, converted type, scale and precision: the parts of a schema element that say what
-# its values mean.
-_TYPE_FIELDS = (1, 2, 6, 7, 8)
 _SIZES = {2: Int32, 3: Int32}
 _DICTIONARY_HEADER = Template({1: Int32(DICTIONARY), **_SIZES, 7: {1: Int32, 2: Int32(PLAIN)}})
 # A v2 page can say that it is not compressed, whatever its chunk's codec.
@@ -44,13 +39,12 @@ def decode(
         data, length = dictionary
         pages += _DICTIONARY_HEADER.fill(len(data), len(data), length), data
     pages += data_page(encoding, parts, count)
-    excerpt = Excerpt()
+    excerpt = Excerpt(flat_form(element))
     excerpt.add_chunk(element[1], 0, count, sum(map(len, pages)))
     excerpt.end_group(count)
-    reader = excerpt.open(b"".join(pages), flat_schema(element))
-    for batch in reader.iter_batches(BATCH_VALUES, [0], use_threads=False):
-        count -= batch.num_rows
-        yield batch.column(0)
+    for batch in excerpt.read(pa.BufferReader(b"".join(pages)), BATCH_VALUES):
+        count -= len(batch)
+        yield batch
     if count:
         raise Damaged("a page holds fewer values than its header says")
 
@@ -67,14 +61,3 @@ def data_page(encoding: int, parts: list[Bytes], count: int) -> list[Bytes]:
     """The parts of a page with these encoded values and no levels."""
     size = sum(map(len, parts))
     return [_DATA_HEADER.fill(size, size, count, count, encoding), *parts]
-
-
-def flat_schema(element: thrift.Struct) -> list[EncodedStruct]:
-    """The elements of a schema whose one column is flat, required, and of this element's type."""
-    return _elements(tuple((n, element[n]) for n in _TYPE_FIELDS if type(element.get(n)) is int))
-
-
-@functools.lru_cache(64)
-def _elements(type_: tuple[tuple[int, int], ...]) -> list[EncodedStruct]:
-    leaf = {number: Int32(value) for number, value in type_} | {3: Int32(0), 4: b"v"}
-    return [ROOT, encode_struct(leaf)]

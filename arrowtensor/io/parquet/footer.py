@@ -41,6 +41,16 @@ class Footer:
                 self.schema, metadata = self._parse_schema(like), self.metadata
             self.group_rows = _group_rows(metadata, len(self.schema.tree.nodes))
             self.records = ChunkRecords(stored, len(self.group_rows))
+            if 0 in self.group_rows:
+                self._check_empty_groups()
+
+    def _check_empty_groups(self) -> None:
+        """No reader will visit them, so a damaged count would lose their rows unnoticed."""
+        leaves = (leaf for column in self.schema.columns.values() for leaf in column.leaves)
+        leaf = next(leaves, None)
+        for group, rows in enumerate(self.group_rows):
+            if leaf and not rows and self.records.placement(leaf, group).get(5):
+                raise Damaged("a row group with no rows has values")
 
     def _parse_schema(self, like: Footer | None) -> Schema:
         tree = like.schema.tree if like else Tree(self._stored)
@@ -73,11 +83,6 @@ class Footer:
     def metadata(self) -> Any:
         """pyarrow's FileMetaData."""
         return self._parsed[0]
-
-    @cached_property
-    def has_typed_chunks(self) -> bool:
-        """Whether a search, far quicker than decoding, finds each chunk with its leaf's type."""
-        return self.records.types() == self.schema.tree.types * len(self.group_rows)
 
     @property
     def arrow_schema(self) -> pa.Schema:

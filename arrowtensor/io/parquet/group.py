@@ -15,7 +15,7 @@ from ...memory.buffers import Array
 from ..stored import naming
 from .chunk import BATCH_BYTES, DENSE_BATCH_BYTES, Chunk, Unsuited
 from .dense import read_dense
-from .fallback import ShownFile, read_with_pyarrow, show_pages
+from .fallback import read_chunks, read_pages
 from .footer import Footer
 from .index import Index, build_index, unindexed
 from .irregular import read_irregular
@@ -26,14 +26,12 @@ from .statistics import decoded_bytes
 
 Batch: TypeAlias = pa.Array | Array
 
-_WIDE_LEAVES = 200  # opening pyarrow's reader takes time for every column of the file
-
 
 class GroupReader:
     """Chooses how to read one column of one row group, and keeps what reads have learnt."""
 
     def __init__(self, footer: Footer, column: Column, group: int) -> None:
-        self._file, self._footer, self._column, self._group = footer.file, footer, column, group
+        self._file, self._column = footer.file, column
         self._rows = footer.group_rows[group]
         self.chunks = [Chunk(footer, leaf, group) for leaf in column.leaves]
         self._index: Index | None = None
@@ -102,27 +100,11 @@ class GroupReader:
 
     def _read_with_pyarrow(self, start: int, stop: int, meter: Meter) -> Iterator[pa.Array]:
         meter.readers.add("pyarrow")
-        file, row_bytes = self._file, self.decoded_bytes / self._rows
-        read = partial(read_with_pyarrow, self._footer, self._column, self._group, row_bytes)
-        if stop - start == self._rows and not file.is_remote:
-            # pyarrow then reads with no call into Python, and so without the GIL.
-            meter.bytes_read += self._stored
-            buffer_size = BATCH_BYTES if self._stored > HUGE_PAGE_BYTES * 2 else 0
-            with file.open_unchecked(), pa.OSFile(file.path) as source:
-                for batch in read(source, buffer_size, range(stop)):
-                    file.check()
-                    yield batch
-            return
-        index = self._index_for(start, stop, meter) if len(self.chunks) == 1 else None
-        with open_ranges(file, meter, 0) as ranges:
-            if index is None:
-                shown, skipped = ShownFile(ranges, 0, [(0, file.size)]), 0
-            else:
-                first, last = index.span(start, stop, whole_rows=True)
-                shown, skipped = show_pages(self.chunks[0], index, ranges, first, last), first.row
-            buffer_size = REMOTE_AHEAD if file.is_remote else BATCH_BYTES
-            rows = range(start - skipped, stop - skipped)
-            yield from read(pa.PythonFile(shown, "r"), buffer_size, rows)
+        column, rows, row_bytes = self._column, range(start, stop), self.decoded_bytes / self._rows
+        if len(self.chunks) > 1 or len(rows) == self._rows:
+            return read_chunks(column, self.chunks, rows, row_bytes, meter)
+        index = self._index_for(start, stop, meter)
+        return read_pages(column, self.chunks[0], index, rows, row_bytes, meter)
 
 
 def _repays_scan(chunk: Chunk) -> bool:
@@ -132,5 +114,4 @@ def _repays_scan(chunk: Chunk) -> bool:
         return False
     is_mostly_plain = leaf.physical != BOOLEAN and chunk.size >= chunk.entries * leaf.width
     has_dictionary = chunk.start < chunk.data_start
-    is_wide = len(chunk.footer.schema.tree.nodes) > _WIDE_LEAVES
-    return leaf.depth > 0 or (is_mostly_plain and (is_wide or not has_dictionary))
+    return leaf.depth > 0 or (is_mostly_plain and not has_dictionary)

@@ -18,6 +18,7 @@ PLAIN, PLAIN_DICTIONARY, RLE, RLE_DICTIONARY, BYTE_STREAM_SPLIT = 0, 2, 3, 8, 9
 DICTIONARY_CODED = (PLAIN_DICTIONARY, RLE_DICTIONARY)
 
 MAX_HEADER_BYTES = 1 << 24
+_OVERRUN_BYTES = 100  # early parquet-mr left a header out of a chunk's size
 _DESCRIPTION_FIELDS = {DATA_V1: 5, DICTIONARY: 7, DATA_V2: 8}
 
 # The usual header of a data page of numbers: its kind and two sizes, the fields that describe it,
@@ -88,7 +89,7 @@ def count_copies(ranges: Ranges, page: Page, at: int, most: int) -> int:
 
 
 def _read_page(chunk: Chunk, ranges: Ranges, offset: int) -> Page:
-    limit, crc = chunk.footer.data_end, None
+    limit, crc = min(chunk.footer.data_end, chunk.end + _OVERRUN_BYTES), None
     if usual := _USUAL_HEADER.match(ranges.peek(offset)):
         size, stored = _size(usual[2]), _size(usual[3])
         says_plain, facts = _usual_description(usual[1], usual[4])
@@ -99,7 +100,7 @@ def _read_page(chunk: Chunk, ranges: Ranges, offset: int) -> Page:
         crc = header[4] & 0xFFFFFFFF if type(header.get(4)) is int else None
         says_plain, facts = _description(header)
     if start + stored > limit:
-        raise Damaged("a page reaches past the end of the data")
+        raise Damaged("a page reaches past the end of its column chunk")
     if size >= 1 << 31:
         raise Damaged("a page claims more than 2**31 bytes")
     # Before version 2, pyarrow compressed v2 pages and said that it had not.
@@ -145,6 +146,8 @@ def _description(header: thrift.Struct) -> _Description:
     entries = member(fields, 1, int)
     if entries >= 1 << 31:
         raise Damaged("a page claims more than 2**31 values")
+    if kind == DICTIONARY and fields.get(2) not in (PLAIN, PLAIN_DICTIONARY):
+        raise Damaged("a dictionary page has an unknown encoding")
     if kind == DATA_V2:
         sizes = member(fields, 6, int), member(fields, 5, int)
         facts = kind, entries, member(fields, 4, int), member(fields, 3, int), sizes, (RLE, RLE)

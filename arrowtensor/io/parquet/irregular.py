@@ -37,7 +37,8 @@ def read_irregular(
     most, row = chunk.leaf.max_definition, first.row
     waiting: list[_Entries] = []
     size = 0
-    for repetition, definition, queue in _level_batches(chunk, source, first, last):
+    batches = _level_batches(chunk, source, first, last)
+    for repetition, definition, queue in batches:
         starts = np.flatnonzero(repetition == 0)
         begun = row + len(starts)
         take = functools.partial(_take, repetition, definition, most, queue, source.unit)
@@ -46,9 +47,13 @@ def read_irregular(
             low = starts[start - row] if begun > start else len(repetition)
             take(0, low)
         if begun > stop:
-            yield _assemble(chunk, [*waiting, take(low, starts[stop - row])])
-            if stop == last.row:
-                raise Damaged("a column has more rows than its row group")
+            final = _assemble(chunk, [*waiting, take(low, starts[stop - row])])
+            # Damaged levels shift the rows after them, which only the total shows.
+            if (last.row - stop) * chunk.entries <= 2 * BATCH_VALUES * chunk.rows:
+                begun += sum(int(np.count_nonzero(levels == 0)) for levels, _, _ in batches)
+                if begun != last.row:
+                    raise Damaged("a column has more or fewer rows than its row group")
+            yield final
             return
         size += len(repetition) - low
         if size >= BATCH_VALUES // 2 and begun > max(row, start + 1):

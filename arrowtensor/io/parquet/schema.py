@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from ...memory.columns.arrays import contains
 from ...memory.columns.withheld import reveal
 from ..stored import Damaged
 from . import thrift
@@ -55,6 +56,7 @@ class Tree:
             groups[-1][0] -= 1
             _, level, item_levels, path = groups[-1]
             path = (*path, member(element, 4, bytes))
+            path[-1].decode()  # pyarrow takes any bytes, and fails when the name is asked for
             repetition = member(element, 3, int, _REQUIRED)
             if repetition > _REPEATED:
                 raise Damaged("a field is neither required, optional nor repeated")
@@ -75,7 +77,6 @@ class Tree:
         if any(group[0] for group in groups):
             raise Damaged("its schema is cut short")
         self.tops.append((len(elements), edges[-1], len(self.nodes)))
-        self.types = [node.element[1] for node in self.nodes]
 
 
 class Leaf:
@@ -83,6 +84,7 @@ class Leaf:
 
     def __init__(self, node: Node, number: int, type_: pa.DataType) -> None:
         self.number = number
+        self.is_checked = False  # against one of its chunks
         self.element, self.path, self.max_definition, self.item_levels = node
         self.physical: int = member(self.element, 1, int)
         # The bytes of one stored value, or 0 where they vary.
@@ -143,9 +145,11 @@ class Schema:
         self.tree, self.parsed = tree, parsed
         self.hides_extensions, self.writer = hides_extensions, writer
         self.is_from_duckdb = writer.startswith("DuckDB")
+        if any(contains(type_, _has_negative_size) for type_ in parsed.types if type_.num_fields):
+            raise Damaged("its Arrow schema has a list of negative size")
         self.arrow = reveal(parsed) if hides_extensions else parsed
         self.columns: dict[Path, Column] = {}
-        self.excerpts: dict[Path, Any] = {}  # by column, what its excerpts have in common
+        self.forms: dict[tuple[int, range], Any] = {}  # of excerpts, by top-level field and leaves
         leaf = 0
         for top, field in enumerate(self.arrow):
             leaf = self._add_column((), field, top, leaf)
@@ -166,6 +170,10 @@ class Schema:
             for child in type_ if isinstance(type_, pa.StructType) else ():
                 leaf = self._add_column(path, child, top, leaf)
         return numbers.stop
+
+
+def _has_negative_size(type_: pa.DataType) -> bool:
+    return getattr(type_, "list_size", 0) < 0
 
 
 def _count_leaves(type_: pa.DataType) -> int:

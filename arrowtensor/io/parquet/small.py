@@ -6,7 +6,6 @@ go, as they are stored, into one excerpt.
 
 from __future__ import annotations
 
-import base64
 from collections.abc import Iterable, Sequence
 from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple
@@ -17,10 +16,9 @@ from ...graph.source import Meter
 from ...memory.buffers import Array
 from ..stored import Damaged, read_into
 from .chunk import Chunk, Unsuited
-from .decode import ROOT, data_page, flat_schema, value_bytes
-from .excerpt import Excerpt
+from .decode import data_page, value_bytes
+from .excerpt import Excerpt, flat_form, form_of
 from .fallback import checked_column
-from .footer import SCHEMA_KEY
 from .headers import DATA_V1, DICTIONARY, walk
 from .levels import Strides, prove_dense, row_shape
 from .pages import Body
@@ -28,36 +26,10 @@ from .ranges import Ranges, as_view
 from .schema import Column
 from .statistics import decoded_bytes
 from .thrift import Bytes
-from .thrift_encoder import EncodedList, EncodedStruct, encode_struct, list_of_structs
 
 RUN_BYTES = 6 << 20
 _SMALL_BYTES = 1 << 20
 _PROVED_ENTRIES = 1 << 14  # on fewer, pyarrow decodes a chunk's levels sooner than we prove them
-
-
-class _Form(NamedTuple):
-    """What the chunks of one excerpt have in common: a schema of just their top-level field."""
-
-    elements: EncodedList
-    arrow_schema: EncodedStruct
-    writer: str  # pyarrow makes up for some writers' faults
-    leaves: range
-    unread: tuple[int, int]
-
-
-def _form(column: Column) -> _Form:
-    schema = column.schema
-    if column.path not in schema.excerpts:
-        (first, start, low), (last, end, high) = schema.tree.tops[column.top : column.top + 2]
-        arrow = pa.schema([schema.parsed.field(column.top)]).serialize()
-        schema.excerpts[column.path] = _Form(
-            list_of_structs(1 + last - first, ROOT + schema.tree.encoded[start:end]),
-            encode_struct({1: SCHEMA_KEY, 2: base64.b64encode(arrow)}),
-            schema.writer,
-            range(column.numbers.start - low, column.numbers.stop - low),
-            (column.numbers.start - low, high - column.numbers.stop),
-        )
-    return schema.excerpts[column.path]
 
 
 class Group(NamedTuple):
@@ -75,7 +47,7 @@ class Group(NamedTuple):
         leaf = self.chunks[0].leaf
         if not leaf.is_simple or isinstance(leaf.value_type, pa.DictionaryType):
             return False
-        return self.column is other.column or _form(self.column) == _form(other.column)
+        return self.column is other.column or form_of(self.column) == form_of(other.column)
 
 
 def small_group(column: Column, chunks: list[Chunk]) -> Group | None:
@@ -99,8 +71,6 @@ def read_small(groups: Sequence[Group], meter: Meter) -> pa.Array | Array | None
         dense = run.read_values()
         rows = run.read_all() if dense is None else dense
     except (Unsuited, OSError, ValueError, pa.ArrowException):
-        return None
-    if len(rows) != sum(group.chunks[0].rows for group in groups):
         return None
     meter.readers.add("pyarrow" if dense is None else "pages")
     return rows
@@ -130,27 +100,20 @@ class _Run:
         """The rows, from pyarrow."""
         if sum(decoded_bytes(*pair) for pair in self._stored.items()) > 2 * RUN_BYTES:
             raise Unsuited
-        column, form, excerpt = self._column, _form(self._column), Excerpt()
+        excerpt = Excerpt(form_of(self._column))
         for group in self._groups:
             for chunk in group.chunks:
-                # pyarrow stops at the declared total. One more shows if there are values to spare.
-                entries, size = chunk.entries + (group is self._groups[-1]), chunk.end - chunk.start
-                excerpt.add_chunk(chunk.leaf.physical, chunk.codec_number, entries, size)
-            excerpt.end_group(chunk.rows, form.unread)
-        hides = column.schema.hides_extensions
-        reader = excerpt.open(self._pages, form.elements, [form.arrow_schema], form.writer, hides)
-        (array,) = reader.read_all(form.leaves, use_threads=False).column(0).chunks
-        array = checked_column(array, column)
-        if array.type != column.type:
-            raise Unsuited
-        return array
+                size = chunk.end - chunk.start
+                excerpt.add_chunk(chunk.leaf.physical, chunk.codec_number, chunk.entries, size)
+            excerpt.end_group(chunk.rows)
+        return checked_column(excerpt.read_all(self._pages), self._column)
 
     def read_values(self) -> Array | None:
         """The rows, if their levels prove them dense and alike. pyarrow decodes only the values."""
         leaf, entries = self._column.leaves[0], sum(chunk.entries for chunk in self._stored)
         if leaf.dtypes is None or not leaf.depth or entries < _PROVED_ENTRIES * len(self._stored):
             return None
-        excerpt, strides, is_rewritten = Excerpt(), None, False
+        excerpt, strides, is_rewritten = Excerpt(flat_form(leaf.value_element)), None, False
         pages: list[Bytes] = []
         for chunk, data in self._stored.items():
             if (proof := _prove(chunk, data, strides)) is None:
@@ -161,10 +124,7 @@ class _Run:
             size = sum(map(len, rewritten or [data]))
             excerpt.add_chunk(leaf.physical, chunk.codec_number, chunk.entries, size)
             excerpt.end_group(chunk.entries)
-        joined = b"".join(pages) if is_rewritten else self._pages
-        writer = "" if is_rewritten else self._column.schema.writer
-        reader = excerpt.open(joined, flat_schema(leaf.value_element), [], writer)
-        (values,) = reader.read_column(0).chunks
+        values = excerpt.read_all(b"".join(pages) if is_rewritten else self._pages)
         numbers = value_bytes(values).view(leaf.dtypes[0]).astype(leaf.dtypes[1], copy=False)
         return numbers.reshape(-1, *row_shape(strides or ()))
 

@@ -65,8 +65,8 @@ def _read_group(footer: Footer, group: int, first_row: int, paths: list[Path]) -
     file, rows = footer.file, footer.group_rows[group]
     leaves = [footer.schema.columns[path].numbers[0] for path in paths]
     with file.open(), pa.OSFile(file.path) as source:
-        if not footer.has_typed_chunks:
-            raise Damaged("a column chunk has another type than the schema gives it")
+        if not footer.records.has_flat_chunks(footer.schema.tree.nodes, leaves, group, rows):
+            raise Damaged("a column chunk does not fit its schema or its row group")
         settings = reader_options(footer.schema.hides_extensions)
         reader = open_reader(source, metadata=footer.metadata, **settings)
         table = reader.read_row_group(group, leaves, use_threads=False)

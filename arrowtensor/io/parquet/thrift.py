@@ -129,7 +129,7 @@ def _value(data: Bytes, at: int, kind: int, depth: int) -> tuple[Any, int]:
         zigzag, at = read_varint(data, at)
         return (zigzag >> 1) ^ -(zigzag & 1), at
     if TRUE <= kind <= I8:
-        return data[at], at + 1
+        return _take(data, at, 1), at + 1  # as bytes, so that it cannot pass for a wider number
     if kind == DOUBLE:
         return struct.unpack("<d", _take(data, at, 8))[0], at + 8
     if depth >= MAX_DEPTH:

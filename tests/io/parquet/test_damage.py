@@ -1,5 +1,6 @@
 """Mutated files give rows or a FileError. Set ARROWTENSOR_FUZZ_ROUNDS for a longer run."""
 
+import base64
 import os
 import random
 import shutil
@@ -14,6 +15,7 @@ import pyarrow.fs
 import pyarrow.parquet as pq
 import pytest
 
+import arrowtensor as at
 from arrowtensor.memory.errors import FileError
 from tests.io.parquet.reading import floats, nested, open_shard, read_batches
 
@@ -71,10 +73,10 @@ def test_mutated_files(tmp_path, writer):
     for _ in range(ROUNDS):
         data = bytearray(whole)
         for _ in range(rng.choice([1, 1, 2, 6])):
-            at = rng.randrange(footer if rng.random() < 0.7 else len(data))
-            flipped = bytes([data[at] ^ 1 << rng.randrange(8)])
+            place = rng.randrange(footer if rng.random() < 0.7 else len(data))
+            flipped = bytes([data[place] ^ 1 << rng.randrange(8)])
             patch = rng.choice([flipped, rng.randbytes(1), b"\0", b"\xfe\xff\xff\xff\x07"])
-            data[at : at + len(patch)] = patch
+            data[place : place + len(patch)] = patch
         path.write_bytes(data)
         with suppress(FileError):
             use_everything(open_shard(path, rng.choice([None, None, pyarrow.fs.LocalFileSystem()])))
@@ -85,14 +87,14 @@ def test_mutated_huge_snappy_page(tmp_path):
     duckdb.from_arrow(pa.table({"x": nested(floats(3000, 384))})).write_parquet(str(path))
     with path.open("r+b", buffering=0) as file:
         for _ in range(ROUNDS // 4):
-            at = rng.randrange(1200)  # the header, and the tags of the levels
-            file.seek(at)
+            place = rng.randrange(1200)  # the header, and the tags of the levels
+            file.seek(place)
             byte = file.read(1)
-            file.seek(at)
+            file.seek(place)
             file.write(rng.randbytes(1))
             with suppress(FileError):
                 use_everything(open_shard(path))
-            file.seek(at)
+            file.seek(place)
             file.write(byte)
 
 
@@ -129,3 +131,94 @@ def test_a_schema_that_contradicts_its_chunks_is_an_error(tmp_path):
     path.write_bytes(data)
     with pytest.raises(FileError, match="another type"):
         read_batches(open_shard(path))
+
+
+def patch(path, old, new, last=False):
+    data = path.read_bytes()
+    start = data.rindex(old) if last else data.index(old)
+    path.write_bytes(data[:start] + new + data[start + len(old) :])
+
+
+@pytest.mark.parametrize("version", ["1.0", "2.0"])
+@pytest.mark.parametrize("rows", [range(6), range(2, 5)])
+@pytest.mark.parametrize("item", [1.5, "a"])
+def test_levels_that_add_a_row_are_an_error(tmp_path, version, rows, item):
+    path, options = tmp_path / "x.parquet", {"compression": "none", "data_page_version": version}
+    pq.write_table(pa.table({"x": [[item] * 4] * 6}), path, **options)
+    patch(path, b"\xee\xee\xee", b"\xec\xee\xee")  # the repetition levels, one bit each
+    with pytest.raises(FileError, match=r"x\.parquet.* rows"):
+        at.scan_parquet(path).slice(rows.start, rows.stop).collect()
+
+
+def test_levels_that_add_a_row_among_null_arrays_are_an_error(tmp_path):
+    path = tmp_path / "x.parquet"
+    rows = "SELECT CASE WHEN i > 0 THEN [i, i]::INT[2] END AS x FROM range(50) t(i)"
+    duckdb.sql(rows).write_parquet(str(path), compression="uncompressed")
+    patch(path, b"\xaa\xaa\xaa", b"\xaa\xa2\xaa")
+    with pytest.raises(FileError, match="more or fewer rows"):
+        read_batches(open_shard(path), 0, 25)
+
+
+@pytest.mark.parametrize("rows", [[1] * 20, [[1]] * 20])
+@pytest.mark.parametrize("count", [0, 19, 21])
+def test_a_row_group_with_a_false_count_is_an_error(tmp_path, rows, count):
+    path = tmp_path / "x.parquet"
+    pq.write_table(pa.table(dict.fromkeys("abc", rows * 2)), path, row_group_size=20)
+    patch(path, b"\x16\x28\x26", bytes([0x16, 2 * count, 0x26]), last=True)
+    with pytest.raises(FileError, match=r"x\.parquet"):
+        at.read_parquet(path)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        (b"element", b"el\xffment", "utf-8"),
+        (b"\x35\x02\x18\x01x", b"\x35\x00\x18\x01x", "other levels"),  # no longer optional
+        (b"\x4c\x15\x02\x15\x00", b"\x4c\x15\x02\x15\x12", "unknown encoding"),
+        (b"\x15\x04\x15\x10", b"\x15\x04\x13\x10", "mistyped"),  # a size of one byte
+    ],
+)
+def test_fields_that_change_what_pages_mean(tmp_path, old, new, message):
+    path = tmp_path / "x.parquet"
+    pq.write_table(pa.table({"x": [[1.5, 1.5]]}), path, store_schema=False, compression="none")
+    patch(path, old, new)
+    with pytest.raises(FileError, match=message):
+        read_batches(open_shard(path))
+
+
+def test_a_list_of_negative_size_is_an_error(tmp_path):
+    path, table = tmp_path / "x.parquet", pa.table({"x": nested(floats(2, 0x123))})
+    pq.write_table(table, path)
+    encoded = pq.read_metadata(path).metadata[b"ARROW:schema"]
+    schema = base64.b64decode(encoded).replace(b"\x23\x01\0\0", b"\x23\x01\0\x80")
+    patch(path, encoded, base64.b64encode(schema))
+    with pytest.raises(FileError, match="negative size"):
+        open_shard(path)
+
+
+@pytest.mark.parametrize("names", ["a", "abc"])
+def test_small_chunks_must_have_their_schemas_type(tmp_path, names):
+    path, table = tmp_path / "x.parquet", pa.table(dict.fromkeys(names, floats(4)))
+    pq.write_table(table, path, store_schema=False, write_statistics=False)
+    patch(path, b"\x15\x08\x25\x02\x18", b"\x15\x02\x25\x02\x18")  # FLOAT becomes INT32
+    with pytest.raises(FileError, match="another type"):
+        at.read_parquet(path)
+
+
+@pytest.mark.parametrize("writer", ["v1", "v2", "duckdb"])
+def test_a_mutated_file_among_others_is_an_error_or_spares_them(tmp_path, writer):
+    paths, rng = [tmp_path / f"{n}.parquet" for n in range(3)], random.Random(writer)
+    for path in paths:
+        WRITERS[writer](path)
+    whole, rows = paths[1].read_bytes(), pq.read_table(paths[0]).to_pylist()
+    data_end = len(whole) - 8 - int.from_bytes(whole[-8:-4], "little")
+    for _ in range(ROUNDS):
+        data = bytearray(whole)
+        data[rng.randrange(data_end)] ^= 1 << rng.randrange(8)
+        paths[1].write_bytes(data)
+        try:
+            found = at.read_parquet(tmp_path).to_arrow()
+        except FileError as error:
+            assert str(error).startswith(str(paths[1]))
+        else:
+            assert found[: len(rows)].to_pylist() == found[-len(rows) :].to_pylist() == rows

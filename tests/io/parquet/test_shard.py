@@ -3,6 +3,7 @@
 import io
 import itertools
 import math
+import os
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -298,3 +299,46 @@ def test_bounds_from_other_writers(tmp_path, write):
         assert shard.bounds((name,), 0).to_pylist() == array.to_pylist()
     low, high = shard.bounds(("long",), 0).to_pylist()
     assert low <= long[0] < long[1] <= high
+
+
+def test_literal_snappy_blocks_are_not_decompressed(tmp_path, monkeypatch):
+    values, path = floats(5000, 384), tmp_path / "x.parquet"
+    values[2000:2002] = values[1999]  # a block with copies, between the literal ones
+    write_duckdb(pa.table({"x": nested(values)}), path)
+    shard, sizes, decompress = open_shard(path), [], pa.decompress
+    monkeypatch.setattr(pa, "decompress", lambda *args: sizes.append(args[1]) or decompress(*args))
+    np.testing.assert_array_equal(np.concatenate(read_batches(shard)), values)
+    assert 0 < sum(sizes) < values.nbytes // 2
+    for start, stop in [(1, 2), (700, 2001), (1999, 4999)]:
+        found = np.concatenate(read_batches(shard, start, stop))
+        np.testing.assert_array_equal(found, values[start:stop])
+
+
+@pytest.mark.parametrize("version", ["1.0", "2.0"])
+@pytest.mark.parametrize("has_preadv", [True, False])
+def test_a_page_that_is_only_nearly_like_the_others(tmp_path, monkeypatch, version, has_preadv):
+    if not has_preadv:
+        monkeypatch.delattr(os, "preadv", raising=False)
+        monkeypatch.delattr(os, "pread", raising=False)
+    values, offsets, path = floats(4000, 4), np.arange(4001) * 4, tmp_path / "x.parquet"
+    offsets[3501] += 1  # the page keeps its sizes, and its levels their length
+    array = pa.ListArray.from_arrays(offsets, values.ravel())
+    options = {"compression": "none", "use_dictionary": False, "max_rows_per_page": 200}
+    pq.write_table(pa.table({"x": array}), path, data_page_version=version, **options)
+    shard = open_shard(path)
+    np.testing.assert_array_equal(np.concatenate(read_batches(shard, 7, 3333)), values[7:3333])
+    assert read_rows(shard) == array.to_pylist()
+
+
+@pytest.mark.parametrize("has_nulls", [False, True])
+def test_a_struct_of_one_large_list_is_read_by_member(tmp_path, has_nulls):
+    count, path = 5000, tmp_path / "x.parquet"
+    members = [np.arange(count), nested(floats(count, 128), pa.list_(pa.float64())), ["a"] * count]
+    mask = pa.array(np.arange(count) == 4900) if has_nulls else None
+    array = pa.StructArray.from_arrays(members, ["n", "values", "text"], mask=mask)
+    pq.write_table(pa.table({"x": array}), path)
+    shard, meter, expected = open_shard(path), Meter(), pq.read_table(path)["x"]
+    assert pa.chunked_array(read_batches(shard)) == expected
+    cuts = shard.cuts(("x",), 0)
+    assert pa.chunked_array(read_batches(shard, cuts[1], count, meter=meter)) == expected[cuts[1] :]
+    assert ("pages" in meter.readers) is not has_nulls
