@@ -13,7 +13,7 @@ T = TypeVar("T")
 
 
 class _Limit:
-    """The limit is process-wide, so the first user sets it and the last one lifts it."""
+    """The process-wide limit, which the first user sets and the last one lifts."""
 
     def __init__(self) -> None:
         self.lock = threading.RLock()
@@ -27,10 +27,15 @@ if hasattr(os, "register_at_fork"):
 
 
 @functools.cache
-def _controller() -> Any:
+def _libraries() -> tuple[Any, Any]:
+    """Controllers of the BLAS libraries that have a limit for each thread, and of the others."""
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController()
+    blas = ThreadpoolController().select(user_api="blas")
+    scopes = {x["filepath"]: x["thread_limit_scope"] for x in blas.info(debugging_info=True)}
+    per_thread = [path for path, scope in scopes.items() if scope == "current_thread"]
+    shared = [path for path in scopes if path not in per_thread]
+    return blas.select(filepath=per_thread), blas.select(filepath=shared)
 
 
 def on_one_thread(items: Iterator[T]) -> Iterator[T]:
@@ -49,13 +54,27 @@ def on_one_thread(items: Iterator[T]) -> Iterator[T]:
 def one_thread() -> Iterator[None]:
     """Run BLAS on the calling thread alone."""
     with _limit.lock:
+        per_thread, shared = _libraries()
         if not _limit.users:
-            _limit.limiter = _controller().limit(limits=1, user_api="blas")
+            with _in_control():
+                _limit.limiter = shared.limit(limits=1)
         _limit.users += 1
     try:
-        yield
+        with per_thread.limit(limits=1):
+            yield
     finally:
         with _limit.lock:
             _limit.users -= 1
             if not _limit.users:
-                _limit.limiter.restore_original_limits()
+                with _in_control():
+                    _limit.limiter.restore_original_limits()
+
+
+@contextmanager
+def _in_control() -> Iterator[None]:
+    """threadpoolctl obeys only the thread that first limited OpenBLAS, until told to forget it."""
+    from threadpoolctl import OpenBLASController
+
+    OpenBLASController.clear_controlling_thread(force=True)
+    yield
+    OpenBLASController.clear_controlling_thread(force=True)

@@ -16,6 +16,7 @@ from numpy.testing import assert_allclose
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import arrowtensor as at
+from arrowtensor.runtime import blas
 from arrowtensor.runtime.job import MergeTree
 
 X = np.random.default_rng(0).standard_normal((6000, 24), dtype=np.float32) + 3
@@ -146,10 +147,31 @@ def test_profile_prints_each_step_and_the_reader(table):
     assert all(word in repr(profile) for word in ("1 pass", reader, "read", "exp", "mean", "ms"))
 
 
-def test_a_paused_iterator_leaves_blas_its_threads(table):
-    def blas_threads():
-        return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
+def blas_threads():
+    return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
 
+
+def test_blas_is_limited_and_freed_by_different_threads():
+    first, second = blas.one_thread(), blas.one_thread()
+    with threadpool_limits(2, "blas"), ThreadPoolExecutor(1) as worker:
+        before = blas_threads()
+        worker.submit(first.__enter__).result()
+        assert 1 in worker.submit(blas_threads).result() or not before
+        with second:
+            worker.submit(first.__exit__, None, None, None).result()
+            assert 1 in blas_threads() or not before
+        assert blas_threads() == before
+
+
+def test_a_pass_on_threads_leaves_blas_its_threads():
+    with at.options(threads=3, block_bytes=1 << 12):
+        before = blas_threads()
+        for _ in range(10):
+            (at.ones((2000, 8)).lazy() @ np.ones((8, 2))).sum().collect()
+            assert blas_threads() == before
+
+
+def test_a_paused_iterator_leaves_blas_its_threads(table):
     with threadpool_limits(2, "blas"), at.options(threads=1):
         before = blas_threads()
         batches = table.with_columns(y=table["x"] @ X[:2].T).batches(10)
