@@ -107,6 +107,9 @@ def _assemble(chunk: Chunk, parts: list[_Entries]) -> pa.Array:
     if np.count_nonzero(is_item) != len(array):
         array = _spread(array, definition[is_item] == chunk.leaf.max_definition)
     for level in reversed(range(chunk.leaf.depth)):
+        has_items = definition >= item_levels[level + 1]
+        if np.any((has_items[1:] != has_items[:-1]) & (repetition[1:] == level + 1)):
+            raise Damaged("a page's levels give items to a list that is null or empty")
         is_list = (repetition <= level) & (definition >= item_levels[level])
         starts = np.flatnonzero(is_list)
         if np.count_nonzero(is_item[: starts[0]] if len(starts) else is_item):

@@ -150,12 +150,19 @@ def test_levels_that_add_a_row_are_an_error(tmp_path, version, rows, item):
         at.scan_parquet(path).slice(rows.start, rows.stop).collect()
 
 
-def test_levels_that_add_a_row_among_null_arrays_are_an_error(tmp_path):
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        (b"\xaa\xaa\xaa", b"\xaa\xa2\xaa", "more or fewer rows"),  # repetition levels
+        (b"\xf0\xff\xff", b"\xf0\xfd\xff", "null or empty"),  # definition levels
+    ],
+)
+def test_damaged_levels_among_null_arrays_are_an_error(tmp_path, old, new, message):
     path = tmp_path / "x.parquet"
     rows = "SELECT CASE WHEN i > 0 THEN [i, i]::INT[2] END AS x FROM range(50) t(i)"
     duckdb.sql(rows).write_parquet(str(path), compression="uncompressed")
-    patch(path, b"\xaa\xaa\xaa", b"\xaa\xa2\xaa")
-    with pytest.raises(FileError, match="more or fewer rows"):
+    patch(path, old, new)
+    with pytest.raises(FileError, match=message):
         read_batches(open_shard(path), 0, 25)
 
 
