@@ -25,9 +25,10 @@ def test_a_short_row_broadcasts(shape, row):
 
 @pytest.mark.parametrize("shape", [(2_500_001,), (9001, 300), (3, 900_000)])
 @pytest.mark.parametrize("share", [0, 0.5, 1])
-def test_a_large_filter(tensor, shape, share):
+def test_a_large_filter(shape, share):
     x, mask = RNG.random(shape, np.float32), RNG.random(shape[0]) < share
-    assert_array_equal(tensor(x)[mask].to_numpy(), x[mask], strict=True)
+    for tensor in (at.asarray(x), at.asarray(x).lazy()):
+        assert_array_equal(tensor[mask].to_numpy(), x[mask], strict=True)
 
 
 @pytest.mark.parametrize("dtype", [bool, np.uint8, np.int8, np.uint16, np.int16])
