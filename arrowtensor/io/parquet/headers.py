@@ -57,7 +57,7 @@ _Description = tuple[bool, tuple[int, int, int, int | None, tuple[int, int], tup
 
 def walk(chunk: Chunk, ranges: Ranges, offset: int, until: int) -> Iterator[Page]:
     """The data and dictionary pages that begin from `offset` to `until`."""
-    left = chunk.entries
+    left, is_all = chunk.entries, (offset, until) == (chunk.start, chunk.end)
     while offset < until and left:
         page = chunk.headers.get(offset) or _read_page(chunk, ranges, offset)
         if page.kind != DICTIONARY:
@@ -67,6 +67,8 @@ def walk(chunk: Chunk, ranges: Ranges, offset: int, until: int) -> Iterator[Page
         if page.entries or page.kind == DICTIONARY:
             yield page
         offset = page.end
+    if left and is_all:
+        raise Damaged("the pages hold fewer values than their column chunk")
 
 
 def count_copies(ranges: Ranges, page: Page, at: int, most: int) -> int:

@@ -75,8 +75,6 @@ def build_index(chunk: Chunk, meter: Meter) -> Index:
             if page.kind != DICTIONARY:
                 pages.append(page)
                 starts_rows = starts_rows and _is_whole_v2(chunk, ranges, page)
-        if sum(page.entries for page in pages) != chunk.entries:
-            raise Damaged("the pages hold fewer values than their column chunk")
         try:
             if chunk.is_uniform_by_count or not chunk.leaf.depth:
                 entries = _entries_by_count(pages, chunk.entries // chunk.rows)

@@ -155,6 +155,7 @@ def test_levels_that_add_a_row_are_an_error(tmp_path, version, rows, item):
     [
         (b"\xaa\xaa\xaa", b"\xaa\xa2\xaa", "more or fewer rows"),  # repetition levels
         (b"\xf0\xff\xff", b"\xf0\xfd\xff", "null or empty"),  # definition levels
+        (b"\x2c\x15\xc8\x01", b"\x2c\x15\xc6\x01", "fewer values"),  # the page's count
     ],
 )
 def test_damaged_levels_among_null_arrays_are_an_error(tmp_path, old, new, message):
