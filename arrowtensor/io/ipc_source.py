@@ -25,15 +25,20 @@ class IpcColumnSource(ColumnSource):
 
     def _read_stored(self, pieces: Iterable[Piece], meter: Meter) -> Iterator[RawColumn]:
         """Small batches go together, since each block costs a pass more than such a batch does."""
+        first, *others = pieces
         waiting: list[RawColumn] = []
-        rows = 0
-        for column in self._slices(pieces, meter):
+        rows, before = 0, first.origin + first.start
+        for column in self._slices([first, *others], meter):
             if waiting and (rows + len(column)) * self.dtype.itemsize > _JOINED_BYTES:
                 yield RawColumn.concat(waiting)
-                waiting, rows = [], 0
+                waiting, rows, before = [], 0, before + rows
             waiting.append(column)
             rows += len(column)
-        yield RawColumn.concat(waiting)
+            if rows >= before:  # so that a `head` reads little in vain
+                yield RawColumn.concat(waiting)
+                waiting, rows, before = [], 0, before + rows
+        if waiting:
+            yield RawColumn.concat(waiting)
 
     def _slices(self, pieces: Iterable[Piece], meter: Meter) -> Iterator[RawColumn]:
         for number, group in groupby(pieces, lambda piece: piece.shard):

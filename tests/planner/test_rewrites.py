@@ -1,6 +1,7 @@
 """Each rewrite, where it fires and where it must not."""
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -46,10 +47,13 @@ def test_rows_found_by_top_k_read_only_their_row_groups(table):
     check(table["x"][best.indices], X[[99, 98, 97]], 10 + 1)
 
 
-def test_head_of_a_filter_stops_early(scan):
-    numbers = np.arange(450_000)
-    table = scan(150_000, x=numbers / 2, n=numbers)  # small row groups are read several at once
-    check(table.filter(table["n"] % 2 == 1).head(3)["x"], [0.5, 1.5, 2.5], 1 + 1)
+def test_head_of_a_filter_stops_early(table, tmp_path):
+    check(table.filter(table["n"] % 2 == 1).head(3)["x"], X[1:6:2], 1 + 1)
+    rows = table.to_arrow()
+    with pa.ipc.new_file(tmp_path / "batches.arrow", rows.schema) as writer:
+        writer.write_table(rows, max_chunksize=10)
+    table = at.scan_ipc(tmp_path / "batches.arrow")
+    check(table.filter(table["n"] % 2 == 1).head(3)["x"], X[1:6:2], 1 + 1)
 
 
 def test_a_slice_does_not_push_through_a_fold_or_a_scan(table):

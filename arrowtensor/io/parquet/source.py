@@ -51,7 +51,9 @@ class ParquetColumnSource(ColumnSource):
         for piece in pieces:
             rows = piece.stop - piece.start
             group = self.dataset.shards[piece.shard].small_group(self.path, piece.group, rows)
-            if run and not (group and last and nbytes < RUN_BYTES and group.can_follow(last)):
+            # No run is longer than the rows before it, so that a `head` reads little in vain.
+            has_room = run and nbytes < RUN_BYTES and piece.origin < 2 * run[0][0].origin
+            if run and not (group and last and has_room and group.can_follow(last)):
                 yield run
                 run, nbytes = [], 0
             run.append((piece, group))

@@ -21,6 +21,7 @@ Kind = Literal["file", "folder", "other"] | None
 # pyarrow renames an S3 object with a single CopyObject request, which S3 refuses past this size.
 S3_MAX_FILE_BYTES = 5 << 30
 _SYNC_SECONDS = 0.01
+_REMOVALS = 10
 
 
 @contextmanager
@@ -126,7 +127,11 @@ class LocalStorage:
             os.rmdir(folder)
 
     def remove_tree(self, path: str) -> None:
-        shutil.rmtree(path, ignore_errors=True)
+        # A cluster's task that is being stopped may still add its file, until the folder is gone.
+        for _ in range(_REMOVALS):
+            shutil.rmtree(path, ignore_errors=True)
+            if not os.path.lexists(path):
+                return
 
 
 class RemoteStorage:

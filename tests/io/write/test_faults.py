@@ -191,3 +191,18 @@ def test_a_marker_that_is_not_ours_removes_nothing(tmp_path, removal):
     with pytest.raises(FileError, match="delete the marker"):
         save(numbered(5, 9), tmp_path / "t", mode="append")
     assert snapshot(tmp_path) == before
+
+
+def test_a_part_begun_while_a_failed_write_is_cleared_goes_too(tmp_path, monkeypatch):
+    remove_folder = os.rmdir
+
+    def begin_a_part_first(path, **settings):
+        monkeypatch.setattr(os, "rmdir", remove_folder)
+        with open(f"{path}/.late.tmp", "xb"):
+            remove_folder(path, **settings)
+
+    table = numbered(0, 10)
+    monkeypatch.setattr(os, "rmdir", begin_a_part_first)
+    with pytest.raises(KeyError):
+        save(table, f"{tmp_path}/out/", batches=failing_after(table, KeyError()))
+    assert os.listdir(tmp_path) == []
