@@ -43,7 +43,7 @@ def sources_of(nodes: Sequence[Node]) -> list[Source]:
     return [node.source for node in nodes if not node.inputs]
 
 
-def lay_out(plan: Pass, nodes: list[Node], options: Options) -> Layout:
+def lay_out(plan: Pass, nodes: list[Node], options: Options, block_bytes: int) -> Layout:
     """Size the blocks, drop the row groups that cannot matter, and group the rest."""
     sources = sources_of(nodes)
     kinds = [node.kind for node in nodes if isinstance(node.kind, Streaming)]
@@ -51,11 +51,9 @@ def lay_out(plan: Pass, nodes: list[Node], options: Options) -> Layout:
     live = max(_live_row_bytes(plan, nodes), 1)
     # A short input gets smaller blocks, so that there are enough to share out.
     share = max(plan.rows * widest / _LEAST_PARTITIONS, _LEAST_BLOCK_BYTES)
-    # A chain of steps in memory reads its blocks again and again, which smaller ones make quicker.
-    is_chain = len(kinds) > 2 and not options.jit and not any(x.is_stored for x in sources)
-    cached_rows = min(options.block_size >> is_chain, share) / widest
+    cached_rows = min(block_bytes, share) / widest
     least_rows = max((kind.min_rows for kind in kinds), default=1)
-    most_rows = _LIVE_BLOCKS * options.block_size / live
+    most_rows = _LIVE_BLOCKS * max(block_bytes, options.block_size) / live
     block_rows = max(int(min(max(cached_rows, least_rows), most_rows)), 1)
     blocks = plan.rows // block_rows
     size = max(min(blocks // _LEAST_PARTITIONS, _PARTITION_BLOCKS), blocks // _MOST_PARTITIONS, 1)

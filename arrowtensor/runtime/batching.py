@@ -21,7 +21,7 @@ from ..memory.errors import MemoryLimitError
 from ..memory.options import Options
 from ..memory.strings import Strings
 from ..ops.rows import ALIGNED, SLICE_ROWS
-from ..planner.partitions import Partition, lay_out
+from ..planner.partitions import Partition, needed_zones
 from ..planner.passes import Gather, Pass
 from ..planner.rounds import resolve_until_streaming
 from .engine import Engine, execute
@@ -96,8 +96,7 @@ def _without_scans(plan: Pass, engine: Engine) -> Pass:
 
 def _share(plan: Pass, settings: Options, number: int, count: int) -> range:
     """One of `count` runs of the Sources' rows, with equally many that pruning does not skip."""
-    whole_groups = replace(settings, block_bytes=1 << 40)
-    kept = [each for part in lay_out(plan, plan.nodes(), whole_groups).partitions for each in part]
+    kept, _ = needed_zones(plan, plan.nodes(), settings)
     total = sum(stop - start for start, stop in kept)
 
     def row_after(skipped: int) -> int:

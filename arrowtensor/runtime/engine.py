@@ -66,6 +66,7 @@ class Engine:
             for gather in plan.gathers:
                 gatherers.append(_gatherer(job, gather, budget))
             job.targets = [gatherer.target for gatherer in gatherers]
+            job.has_new_targets = True
             for landing in filter(None, (gatherer.landing() for gatherer in gatherers)):
                 job.land(*landing)
             states = _drain(self.execute(job), job, gatherers)

@@ -40,8 +40,8 @@ class Job:
         nodes = plan.nodes()
         self.plan, self.options, self.timed = plan, options, timed
         self.sources = sources_of(nodes)
-        self.layout = layout or lay_out(plan, nodes, options)
         self.program = Program(plan, nodes, find_loops(plan, nodes, options))
+        self.layout = layout or lay_out(plan, nodes, options, self._block_bytes())
         self._uses = Counter([*plan.sinks, *(each for node in nodes for each in node.inputs)])
         self._leaves = {leaf: n for n, leaf in enumerate(x for x in nodes if not x.inputs)}
         self.has_scan = any(isinstance(node.kind, Scan) for node in nodes)
@@ -50,9 +50,19 @@ class Job:
         self.reads_ahead = bool(plan.folds) or any(g.rows.stop is None for g in plan.gathers)
         self._begin({})
 
+    def _block_bytes(self) -> int:
+        """In memory, a chain of steps gains from smaller blocks, and one quick step from larger."""
+        steps, usual = self.program.steps, self.options.block_size
+        if any(source.is_stored for source in self.sources):
+            return usual
+        if len(steps) == 1 and steps[0].is_quick and usual < self.options.memory_bytes >> 8:
+            return 2 * usual
+        return max(usual // 2, 1) if len(steps) > 2 else usual
+
     def _begin(self, given: dict[Node, Block]) -> None:
         self._given = given
         self.targets: list[Array | None] = [None] * len(self.plan.gathers)
+        self.has_new_targets = False  # nothing else reads them, so steps may work in them
         self.on_rows: Callable[[int], None] = lambda count: None  # called as rows are done
         self.is_stopped = False
         self.carry: dict[int, Any] = {}  # the Scans' states after the rows so far

@@ -56,6 +56,7 @@ class Step:
     rows_from: int  # the slot of an input that has the result's rows
     frees: list[int] = field(default_factory=list)
     fold: int | None = None  # its place among the Fold states
+    is_quick: bool = False  # it runs at the speed of memory
     is_scan: bool = False
     needs_out: bool = False
     may_overwrite: bool = False  # whether `out` may be one of its inputs
@@ -77,6 +78,8 @@ class Program:
         self._lenders = _lenders(plan.folds)
         skipped = fused | self._lenders.keys()
         self.steps = [self._step(n, loops.get(n)) for n in nodes if n.inputs and n not in skipped]
+        # For a result, scratch that may be its target: writing to cold memory is then done early.
+        self._scratch_in_target: dict[int, int] = {}
         self._plan_memory()
         self._copy_narrow_views({gather.node for gather in plan.gathers})
 
@@ -90,6 +93,7 @@ class Program:
             f"compiled loop ({', '.join(n.label for n in loop.members)})" if loop else node.label
         )
         step = Step(node, label, call, inputs, self._slots[node], rows_from)
+        step.is_quick = node.op.is_cheap or loop is not None
         if isinstance(kind, Fold):
             kind = replace(kind, partial=loop, update=None) if loop else kind
             step.call, step.fold = functools.partial(_fold, kind), self._fold_numbers[node]
@@ -128,10 +132,12 @@ class Program:
             step.frees = sorted(dying - whole - gathered)
             if step.may_overwrite:
                 release(step.frees)
+            fitting = spare[step.node.dtype, step.node.shape[1:]] if step.needs_out else []
             if step.needs_out and step.slot not in escaping:
-                fitting = spare[step.node.dtype, step.node.shape[1:]]
                 step.scratch = fitting.pop() if fitting else step.slot
                 holders[step.slot] = step
+            elif fitting and step.may_overwrite and step.slot in gathered:
+                self._scratch_in_target[step.slot] = fitting.pop()
             release(step.frees)
 
     def _copy_narrow_views(self, kept: set[Node]) -> None:
@@ -190,6 +196,9 @@ class Program:
                 values[slot] = block
             stop = start + len(read[0])
             places = {slot: target[start:stop] for slot, target in target_of.items()}
+            for slot, number in self._scratch_in_target.items() if job.has_new_targets else ():
+                if slot in places:
+                    scratch[number] = places[slot]
             if seconds is not None:
                 clock = _charge(seconds, "read", clock)
             for step in self.steps:

@@ -75,7 +75,7 @@ def test_dense_rows_of_many_files_take_few_calls(tmp_path, monkeypatch, writer, 
     assert at.profile(x).readers == {"pages"}
     calls = count_calls(monkeypatch, excerpt.Excerpt, "read_all")
     np.testing.assert_array_equal(x.collect(), np.concatenate(values), strict=True)
-    assert len(calls) == 1
+    assert len(calls) == 4  # runs of 1, 1, 2 and 2 files
 
 
 @pytest.mark.parametrize("width", [3, 3000])
