@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 
-from . import files, in_memory, larger_than_memory, layouts, overhead, scaling, sweep
+from . import files, in_memory, larger_than_memory, layouts, overhead, scaling, sweep, tables
 from .harness import compare
 
 
@@ -32,6 +32,7 @@ GROUPS = {
     "main": _comparison(files.main_jobs, "data", "scale"),
     "overhead": lambda args: overhead.run(args.scale),
     "layouts": _comparison(layouts.jobs, "data", "scale"),
+    "tables": _comparison(tables.jobs, "data", "scale"),
     "ipc": _comparison(layouts.ipc_jobs, "data", "scale"),
     "s3": lambda args: layouts.object_store(),
     "pipelines": lambda args: larger_than_memory.run(args.data, args.scale, args.only),
