@@ -15,11 +15,10 @@ from ..frontend.tensor import Axis, Tensor
 from ..graph import shapes
 from ..memory import dtypes
 from ..memory.errors import ArgumentError, LazyError, ShapeError
+from ..ops.rearranging import DIAG
 from ..ops.windows import PAD, WINDOWS
-from .creation import zeros
 from .linalg import diagonal
 from .manipulation import concat
-from .searching import where
 
 __all__ = [
     "array_split",
@@ -142,14 +141,7 @@ def diag(v: TensorLike, k: int = 0) -> Tensor:
     if x.ndim != 1:
         raise ShapeError(f"diag: got shape {x.shape}, needs a vector or a matrix")
     shapes.require("diag", x, dtypes.NUMERIC, "numbers")
-    above, below = max(k, 0), max(-k, 0)
-    places = structure.positions(x)
-    if places.is_lazy:
-        matrix = where(places[:, None] == places, x, zeros((), dtype=x.dtype))
-        return pad(matrix, ((below, above), (above, below))) if k else matrix
-    matrix = zeros((len(x) + abs(k),) * 2, dtype=x.dtype)
-    matrix[places + below, places + above] = x
-    return matrix
+    return dispatch.apply(DIAG, x, k=k)
 
 
 @public

@@ -42,6 +42,7 @@ class Source(ABC):
     label: str  # how `explain` names it
     is_stored = False  # whether reading it means I/O
     is_mapped = False  # whether its batches view a mapped file, and so take no memory to keep
+    is_slow = False  # whether decoding its rows takes several times as long as copying them
     is_cached = False  # whether it is the result of `cache`, held by a cluster's workers
 
     @abstractmethod

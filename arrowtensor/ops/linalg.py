@@ -121,7 +121,11 @@ EIGVALS = _on_squares(
     lambda x: np.linalg.eigvals(x).astype(_complex(x), copy=False),
 )
 MATRIX_POWER = _on_squares(
-    "matrix_power", lambda x: x, lambda x, n: np.array(np.linalg.matrix_power(x, n)), fix=_SINGULAR
+    "matrix_power",
+    lambda x: x,
+    lambda x, n: x.copy() if n == 1 else np.linalg.matrix_power(x, n),
+    split=lambda node: split_rows(node) if len(node.shape) > 2 else WHOLE,
+    fix=_SINGULAR,
 )
 
 

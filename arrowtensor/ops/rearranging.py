@@ -10,7 +10,7 @@ import numpy as np
 from ..graph.kinds import WHOLE, Kind, Map, Whole
 from ..graph.node import Node
 from ..graph.op import Op
-from ..graph.shapes import MAX_RANK, UNKNOWN, Spec, may_equal, product, replaced
+from ..graph.shapes import MAX_RANK, UNKNOWN, Spec, as_shape, is_known, may_equal, product, replaced
 from ..memory import blocks
 from ..memory.buffers import Array, Block, allocate
 from ..memory.errors import ArgumentError, ShapeError
@@ -159,3 +159,26 @@ def _split_triangle(node: Node) -> Kind:
 
 # One matrix streams if its row numbers come with it.
 TRIANGLE = Op("triangle", same_spec, _triangle, _split_triangle)
+
+
+def _infer_diag(x: Any, k: int) -> Spec:
+    side = x.shape[0] + abs(k) if is_known(x.shape) else UNKNOWN if k else x.shape[0]
+    if is_known(x.shape):
+        as_shape("diag", (side, side), x.dtype.itemsize)
+    return Spec((side, side), x.dtype)
+
+
+def _diag_rows(rows: range, x: Array, k: int) -> Array:
+    matrix, below = np.zeros((len(rows), len(x) + abs(k)), x.dtype), max(-k, 0)
+    filled = np.arange(max(rows.start, below), min(rows.stop, below + len(x)))
+    matrix[filled - rows.start, filled + k] = x[filled - below]
+    return matrix
+
+
+# The square matrix with a vector on its `k`th diagonal.
+DIAG = Op(
+    "diag",
+    _infer_diag,
+    lambda x, k: _diag_rows(range(len(x) + abs(k)), x, k),
+    lambda node: Whole(_diag_rows),
+)

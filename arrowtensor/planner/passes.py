@@ -9,6 +9,9 @@ from typing import Any
 from ..graph.kinds import Fold, Whole
 from ..graph.node import Node, walk
 from ..graph.shapes import is_known
+from ..memory.options import Options
+
+_LEAST_KEPT_BYTES = 1 << 25  # decoding less again takes no time worth saving
 
 
 @dataclass(eq=False, repr=False)
@@ -66,7 +69,8 @@ def may_read_mapped(node: Node) -> bool:
 class Readiness:
     """Sorts the nodes of a plan into those that can stream now and those that must wait."""
 
-    def __init__(self, roots: Sequence[Node]) -> None:
+    def __init__(self, roots: Sequence[Node], options: Options) -> None:
+        self._options = options
         self.lanes: dict[Node, Lane] = {}
         self._interned: dict[Any, Lane] = {}
         self._waiting: set[Node] = set()
@@ -149,18 +153,29 @@ class Readiness:
 
     def _keep_costly_results(self) -> None:
         """Keep what is costly to compute if it runs now and a later pass needs it too."""
-        if not any(node.op.is_costly for node in self.lanes):
+        costly = {node for node in self.lanes if node.op.is_costly} or self._slow_columns()
+        if not costly:
             return
-        running = set(walk([*self._folds, *(gather.node for gather in self._gathers.values())]))
         settled = {*self._folds, *self._gathers}
-
-        def is_kept(node: Node) -> bool:
-            return node.op.is_costly and node in running and node not in settled
+        kept = costly.intersection(walk([*self._folds, *(g.node for g in self._gathers.values())]))
 
         later = sorted(self._waiting - settled, key=lambda node: node.serial)
-        for node in walk(later, lambda n: () if n in settled or is_kept(n) else n.inputs):
-            if is_kept(node):
+        for node in walk(
+            later, lambda node: () if node in settled or node in kept else node.inputs
+        ):
+            if node in kept and node not in settled:
                 self.gather(node, node, may_spill=True)
+
+    def _slow_columns(self) -> set[Node]:
+        """Those worth decompressing only once, where memory abounds and all their rows are used."""
+        options, steps = self._options, [*self.lanes, *self._waiting]
+        if not options.optimize or options.executor is not None or not self._waiting:
+            return set()
+        if any(node.op.mask_input is not None or node.op.selects_rows for node in steps):
+            return set()
+        large = (x for x in self.lanes if not x.inputs and x.nbytes >= _LEAST_KEPT_BYTES)
+        slow = {node for node in large if node.source.is_slow}
+        return slow if sum(node.nbytes for node in slow) <= options.memory_bytes // 16 else set()
 
 
 def _counts_from_front(rows: slice | None) -> bool:

@@ -47,7 +47,7 @@ def _resolve(roots: list[Node], engine: Engine, may_spill: bool) -> list[Node]:
         if not may_spill and (direct := direct_results(pending, engine.options)):
             results = {root: engine.evaluate(root) for root in direct}
             continue
-        ready = Readiness(roots)
+        ready = Readiness(roots, engine.options)
         for root in roots:
             is_cached = may_spill and not root.inputs and root.source.is_cached
             if root in ready.lanes and not is_cached:
@@ -65,7 +65,7 @@ def resolve_until_streaming(root: Node, engine: Engine) -> Pass | Node:
         (root,) = simplify([root], results, engine)
         if root.is_constant:
             return root
-        ready = Readiness([root])
+        ready = Readiness([root], engine.options)
         if root in ready.lanes:
             ready.gather(root, None)
             return ready.passes()[0]

@@ -100,9 +100,13 @@ class Gatherer:
             self.target = allocate(node.shape, dtypes.storage_dtype(node.dtype))
         self._dense: _DenseRows | None = None
         self._is_mapped = False
-        if gather.is_aligned and not gather.may_spill and node.source and node.dtype.kind == "V":
-            self._dense = _DenseRows(node.shape[0], budget.options.memory_bytes)
-            self._is_mapped = node.source.is_mapped
+        if gather.is_aligned and node.source and node.dtype.kind == "V":
+            limit = budget.options.memory_bytes
+            if not gather.may_spill:
+                self._dense = _DenseRows(node.shape[0], limit)
+                self._is_mapped = node.source.is_mapped
+            elif gather.needed_by is node:  # the planner keeps a column only where it has room
+                self._dense = _DenseRows(node.shape[0], limit // 8)
 
     def landing(self) -> tuple[Node, Landing] | None:
         """The leaf whose dense batches can be read straight into the result, and where they go."""

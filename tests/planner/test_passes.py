@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import arrowtensor as at
+from arrowtensor.planner import passes
 
 X = np.random.default_rng(0).standard_normal((100, 4))
 N = np.arange(100)
@@ -118,3 +119,26 @@ def test_a_plan_deeper_than_the_stack_runs_and_pickles(table):
     for _ in range(10_000):
         x = x + 1
     assert pickle.loads(pickle.dumps(x))[:3].tolist() == [10_000, 10_001, 10_002]
+
+
+@pytest.mark.parametrize(
+    ("compression", "limit", "filters", "reads"),
+    [
+        ("zstd", "1GB", False, 1),
+        ("zstd", "100kB", False, 2),
+        ("zstd", "1GB", True, 2),
+        ("snappy", "1GB", False, 2),
+    ],
+)
+def test_a_slow_codec_is_undone_once_where_there_is_room(
+    tmp_path, monkeypatch, compression, limit, filters, reads
+):
+    monkeypatch.setattr(passes, "_LEAST_KEPT_BYTES", 1000)
+    values = np.random.default_rng(0).random((300, 8))
+    at.write_parquet({"x": values}, tmp_path / "x.parquet", compression=compression)
+    x = at.scan_parquet(tmp_path / "x.parquet")["x"]
+    x = x[x[:, 0] >= 0] if filters else x
+    with at.options(memory_limit=limit, block_bytes=1 << 10):
+        once, report = at.profile(x.sum()), at.profile(x - x.mean(0))
+    assert_allclose(report.results[0], values - values.mean(0))
+    assert (report.passes, round(report.bytes_read / once.bytes_read)) == (2, reads)

@@ -213,3 +213,9 @@ def random_per_row(g):
 
     values = draw(np.zeros(len(g.values[i])))
     return step
+
+
+@move
+def diagonal_matrix(g):
+    i, k = g.pick("if", 1, lambda x: x.ndim == 1 and x.size < 30), g.choice([0, 0, 2, -1])
+    return lambda xp, v: xp.diag(v[i], k)

@@ -109,6 +109,11 @@ class ParquetShard:
             leaves = self._column(column).leaves
             return chunk_bounds(Chunk(self.footer, leaves[0], group)) if len(leaves) == 1 else None
 
+    def codec(self, column: Path, group: int) -> str | None:
+        """How the last of the column's chunks in that group is compressed."""
+        with naming(self.file):
+            return Chunk(self.footer, self._column(column).leaves[-1], group).codec
+
     def column_bytes(self, column: Path, group: int) -> int:
         """About how much memory the group's rows of this column take, decoded."""
         return self._reader(column, group).decoded_bytes

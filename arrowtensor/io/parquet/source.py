@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from itertools import groupby, islice
 
 import pyarrow as pa
@@ -17,6 +18,7 @@ from .small import RUN_BYTES, Group, read_small
 
 # Pieces that are read together. One that is not a whole small row group has None, and is alone.
 _Run = list[tuple[Piece, Group | None]]
+_SLOW_CODECS = ("zstd", "gzip", "brotli")
 
 
 class ParquetColumnSource(ColumnSource):
@@ -28,6 +30,13 @@ class ParquetColumnSource(ColumnSource):
         source = object.__new__(type(self))
         vars(source).update(vars(self), _landing=landing)
         return source
+
+    @cached_property
+    def is_slow(self) -> bool:  # type: ignore[override]
+        first = next(self._pieces(0, self.shape[0]), None)
+        if first is None or not self._stored_type(first.shard):
+            return False
+        return self.dataset.shards[first.shard].codec(self.path, first.group) in _SLOW_CODECS
 
     def reader_bytes(self, start: int, stop: int) -> int:
         # A run holds its stored bytes, their values, and perhaps a copy of one of them.
