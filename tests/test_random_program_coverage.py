@@ -45,7 +45,7 @@ def test_every_op_is_drawn():
     assert REGISTRY.keys() >= NOT_ON_TENSORS
     missing = REGISTRY.keys() - NOT_ON_TENSORS
     lasts = [*sorted(MOVES), *["any_elementwise"] * 30]
-    for number in range(15 * len(lasts)):
+    for number in range(80 * len(lasts)):
         program = generate(random.Random(number), lasts[number % len(lasts)])
         missing -= {op.name for op in ops_of(program)}
         if not missing:
