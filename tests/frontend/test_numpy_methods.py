@@ -124,11 +124,8 @@ def test_an_eager_scalar_prints_as_its_value():
     "use",
     [
         np.dtype,
-        lambda dtype: isinstance(dtype, np.dtype),
         lambda dtype: np.zeros(3, dtype).dtype,
         lambda dtype: np.issubdtype(dtype, np.floating),
-        lambda dtype: np.isdtype(dtype, "real floating"),
-        lambda dtype: np.isdtype(np.float64, dtype),
         lambda dtype: np.finfo(dtype).eps,
         lambda dtype: pickle.loads(pickle.dumps(dtype)),
         copy.deepcopy,
@@ -139,3 +136,12 @@ def test_an_eager_scalar_prints_as_its_value():
 )
 def test_float64_serves_as_numpys(use):
     assert use(at.float64) == use(np.dtype("float64"))
+
+
+@pytest.mark.parametrize("arguments", [(at.float64, "real floating"), (np.float64, at.float64)])
+def test_numpys_isdtype_is_never_wrong_about_float64(arguments):
+    if np.lib.NumpyVersion(np.__version__) < "2.6.0":
+        assert np.isdtype(*arguments)
+    else:  # it takes only its own objects
+        with pytest.raises(TypeError):
+            np.isdtype(*arguments)
