@@ -162,10 +162,10 @@ TRIANGLE = Op("triangle", same_spec, _triangle, _split_triangle)
 
 
 def _infer_diag(x: Any, k: int) -> Spec:
-    side = x.shape[0] + abs(k) if is_known(x.shape) else UNKNOWN if k else x.shape[0]
-    if is_known(x.shape):
-        as_shape("diag", (side, side), x.dtype.itemsize)
-    return Spec((side, side), x.dtype)
+    if not is_known(x.shape):
+        return Spec((UNKNOWN, UNKNOWN) if k else x.shape * 2, x.dtype)
+    side = x.shape[0] + abs(k)
+    return Spec(as_shape("diag", (side, side), x.dtype.itemsize), x.dtype)
 
 
 def _diag_rows(rows: range, x: Array, k: int) -> Array:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 import weakref
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import ExitStack, closing
 from typing import Any
 
 from ..graph import scope
@@ -61,10 +61,11 @@ class Engine:
     def complete(self, job: Job, on_held: Callable[[Node], object] = id) -> dict[Node, Block]:
         """The value of each Fold and each Gather's result, telling of those that take memory."""
         plan, budget = job.plan, Budget(self.options, self._held)
-        values, gatherers = {}, []
-        try:
-            for gather in plan.gathers:
-                gatherers.append(_gatherer(job, gather, budget))
+        values = {}
+        with ExitStack() as stack:
+            gatherers = [
+                stack.enter_context(closing(_gatherer(job, g, budget))) for g in plan.gathers
+            ]
             job.targets = [gatherer.target for gatherer in gatherers]
             job.has_new_targets = True
             for landing in filter(None, (gatherer.landing() for gatherer in gatherers)):
@@ -74,9 +75,6 @@ class Engine:
                 values[gather.result] = gatherer.finish()
                 if isinstance(gatherer, Gatherer) and gatherer.is_in_memory:
                     on_held(gather.result)
-        finally:
-            for gatherer in gatherers:
-                gatherer.close()
         for fold in plan.folds:
             values[fold] = _finish(fold, job.program.state_of(fold, states), job)
         return values

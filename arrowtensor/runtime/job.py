@@ -71,8 +71,7 @@ class Job:
 
     def on(self, given: dict[Node, Block]) -> Job:
         """A new run of this job, with values for the constants that are stand-ins."""
-        job = object.__new__(Job)
-        vars(job).update(vars(self))
+        job = copy.copy(self)
         job._begin(given)
         job.sources = [
             Constant(given[leaf], Spec(leaf.shape, leaf.dtype)) if leaf in given else leaf.source

@@ -17,6 +17,7 @@ from ..graph.constant import Literal
 from ..graph.generated import Generated
 from ..graph.node import Node, freeze, stand_in, substitute, walk
 from ..graph.shapes import Outputs, is_known
+from ..memory.blocks import is_fixed_width
 from ..memory.buffers import Block
 from ..memory.options import Options
 from ..planner.passes import Pass
@@ -135,7 +136,7 @@ class _Recorder:
             self._names[result] = stand_in(twin)
             specs = twin.dtype.specs if isinstance(twin.dtype, Outputs) else [twin]
             self._has_sized_by_data |= not all(is_known(spec.shape) for spec in specs)
-            self._is_repeatable &= all(spec.dtype.kind in "biufcM" for spec in specs)
+            self._is_repeatable &= all(is_fixed_width(spec.dtype) for spec in specs)
         self._tape.steps.append((step, reads, {x: self._names[y] for x, y in results.items()}))
         self._tape.last_use.update(dict.fromkeys(reads, len(self._tape.steps) - 1))
 

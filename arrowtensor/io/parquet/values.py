@@ -29,9 +29,8 @@ class Values:
     def __init__(self, chunk: Chunk, ranges: Ranges) -> None:
         self._chunk, self._ranges = chunk, ranges
         self._dictionary: tuple[Bytes, int] | None = None
-        self.unit = (
-            chunk.leaf.width if chunk.leaf.dtypes else 1
-        )  # the length of one value in a piece
+        # The length of one value in a piece.
+        self.unit = chunk.leaf.width if chunk.leaf.dtypes else 1
         # pyarrow looks float16 up far more slowly than int32, so that dictionary is widened.
         self._is_half = self.unit == 2
         self._element = chunk.leaf.value_element

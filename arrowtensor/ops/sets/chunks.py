@@ -46,4 +46,5 @@ def gather(x: Block, rows: Array) -> Block:
 
 def gather_copy(x: Block, rows: Array) -> Block:
     """`gather`, where even strings keep none of the memory of `x` alive."""
-    return gather(x, rows) if type(x) is np.ndarray else gather(x, rows).copy()
+    picked = gather(x, rows)
+    return picked if type(x) is np.ndarray else picked.copy()
